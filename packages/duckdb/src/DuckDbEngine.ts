@@ -10,9 +10,9 @@ import * as Layer from "effect/Layer"
 import { availableParallelism, tmpdir } from "node:os"
 import * as Engine from "./internal/Engine.js"
 import type { Limits } from "./internal/limits.js"
-import * as Reader from "./internal/read/tableReader.js"
-import { execute } from "./internal/statement/execute.js"
-import * as Writer from "./internal/write/tableWriter.js"
+import * as Reader from "./internal/run/tableReader.js"
+import { execute } from "./internal/run/execute.js"
+import * as Writer from "./internal/run/tableWriter.js"
 
 /** The engine's limits. A statement that passes one fails with `LimitExceeded`, and the others go on. */
 export interface Options {

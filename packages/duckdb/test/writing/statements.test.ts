@@ -3,7 +3,7 @@ import { TableMetadata, Type } from "@effect-iceberg/format"
 import { Faults, Lakehouse, Properties, Recorder } from "@effect-iceberg/testing"
 import { Effect, Either, FastCheck as fc } from "effect"
 import { describe, expect, it } from "vitest"
-import { parse } from "../../src/internal/statement/parse.js"
+import { parse } from "../../src/internal/syntax/parse.js"
 import { cells, counts, failure, inLake, layouts, load, modes, run, tasks } from "../harness.js"
 
 describe("scripts", () => {

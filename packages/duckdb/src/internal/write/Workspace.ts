@@ -10,8 +10,8 @@ import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
 import type { Engine } from "../Engine.js"
-import type { Sandbox } from "../Sandbox.js"
-import { checkNames } from "../types.js"
+import type { Sandbox } from "../driver/Sandbox.js"
+import { checkNames } from "../sql/types.js"
 
 /** The table that is written to, as the transaction held it when the write began. */
 export interface Destination<R> {

@@ -3,8 +3,8 @@ import type { DuckDBType } from "@duckdb/node-api"
 import type { InvalidStatement } from "@effect-iceberg/core/QueryError"
 import type * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
-import type { Assignment, Fragment, Outcome, When } from "../statement/syntax.js"
-import { quoteName } from "../types.js"
+import type { Assignment, Fragment, Outcome, When } from "../syntax/syntax.js"
+import { quoteName } from "../sql/types.js"
 import { castEarly, convert, defaultOf, follow, invalid, member, structOf, targetColumns } from "./assignment.js"
 
 type Result<A> = Either.Either<A, InvalidStatement>

@@ -1,6 +1,6 @@
 /** What Iceberg asks of a value beyond what DuckDB's type does. */
 import type * as Type from "@effect-iceberg/format/Type"
-import { quoteName, quoteText, typeSql } from "../types.js"
+import { quoteName, quoteText, typeSql } from "../sql/types.js"
 
 interface Violation {
   readonly condition: string

@@ -7,8 +7,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { Engine } from "../Engine.js"
-import type { Sealed } from "../sandbox/Driver.js"
-import { hostOf } from "../sandbox/Pool.js"
+import type { Sealed } from "../driver/Driver.js"
+import { hostOf } from "../driver/Pool.js"
 
 export interface RowChunk {
   readonly chunk: Sealed

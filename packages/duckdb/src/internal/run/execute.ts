@@ -1,0 +1,168 @@
+/** Runs a script: block after block, each statement in a sandbox of its own. */
+import { AlreadyExists } from "@effect-iceberg/core/CatalogError"
+import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
+import type { Options, Result } from "@effect-iceberg/core/QueryEngine"
+import { InvalidStatement } from "@effect-iceberg/core/QueryError"
+import * as Reference from "@effect-iceberg/core/Reference"
+import * as Sql from "@effect-iceberg/core/Sql"
+import * as TableWriter from "@effect-iceberg/core/TableWriter"
+import * as Transaction from "@effect-iceberg/core/Transaction"
+import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { Engine } from "../Engine.js"
+import * as Query from "../analyze/Query.js"
+import * as Tables from "../analyze/Tables.js"
+import { sum } from "../write/Workspace.js"
+import { parse } from "../syntax/parse.js"
+import { nothing, type Run, type Running, type Writes } from "./Run.js"
+import { alterTable } from "./runAlter.js"
+import { changeCatalog, list } from "./runCatalog.js"
+import { createTable, createView } from "./runCreate.js"
+import { explainExecution, explainScans } from "./runExplain.js"
+import { runRowChange } from "./runRowChange.js"
+import { upkeep } from "./runUpkeep.js"
+import type { Block, Statement } from "../syntax/syntax.js"
+
+type Script = Pick<Run, "engine" | "parameters" | "options">
+
+const reading = new Set<Statement["kind"]>(["query", "explain", "describe", "show", "show-schemas", "show-properties"])
+
+const written = (counts: TableWriter.Counts | undefined): Result => ({
+  ...nothing,
+  write: counts && { ...counts, snapshotId: undefined }
+})
+
+const dispatch = (run: Run, statement: Statement, block: Block): Running => {
+  switch (statement.kind) {
+    case "query":
+      return Query.run(run, { text: statement.query, parameters: run.parameters })
+    case "explain":
+      return (statement.analyze ? explainExecution : explainScans)(run, statement.query)
+    case "insert":
+    case "modify":
+    case "merge":
+      return Effect.map(runRowChange(run, statement), written)
+    case "create-table":
+      return Effect.map(createTable(run, statement, block.end === undefined), written)
+    case "create-view":
+      return Effect.as(createView(run, statement), nothing)
+    case "alter-table":
+      return Effect.as(alterTable(run, statement), nothing)
+    case "create-schema":
+    case "alter-schema":
+    case "drop-schema":
+    case "drop":
+    case "rename":
+      return Effect.as(changeCatalog(run, statement), nothing)
+    case "describe":
+    case "show":
+    case "show-schemas":
+    case "show-properties":
+      return list(run, statement)
+    case "optimize":
+    case "expire-snapshots":
+    case "remove-orphans":
+      return upkeep(run, statement)
+  }
+}
+
+/** Within a block each table is loaded once, and one that was written to is read with those writes. */
+const openBlock = Effect.gen(function* () {
+  const scope = yield* Scope.Scope
+  const transactions = new Map<string, Transaction.Transaction>()
+  const tables = yield* Tables.make((name) => transactions.get(Tables.keyOf(name))?.current)
+
+  const adopt: Writes["adopt"] = (table) => {
+    const key = Tables.keyOf({ catalog: table.catalogName, ...table.identifier })
+    if (transactions.has(key)) {
+      return Effect.fail(new AlreadyExists({ kind: "Table", subject: Identifier.format(table.identifier) }))
+    }
+    return Transaction.begin(table).pipe(
+      Scope.extend(scope),
+      Effect.tap((transaction) => transactions.set(key, transaction))
+    )
+  }
+  const on: Writes["on"] = (reference) =>
+    Effect.flatMap(Reference.qualify(reference, tables.defaults), (name) => {
+      const open = transactions.get(Tables.keyOf(name))
+      if (open !== undefined) return Effect.succeed(open)
+      if (MetadataTable.parseName(name.name) === undefined) return Effect.flatMap(tables.table(reference), adopt)
+      return Effect.fail(new InvalidStatement({ reason: `${name.name} is a metadata table, which cannot be changed` }))
+    })
+  return { tables, transactions, writes: { on, adopt } }
+})
+
+/** The result of a statement that only reads lives in the caller's scope. */
+const runReading = Effect.fnUntraced(function* (script: Script, statement: Statement, block: Block) {
+  return yield* dispatch({ ...script, ...(yield* openBlock), sandbox: yield* script.engine.sandbox }, statement, block)
+})
+
+const runWriting = Effect.fnUntraced(function* (script: Script, block: Block) {
+  const { transactions, ...shared } = yield* openBlock
+  const results = yield* Effect.forEach(block.statements, (statement) =>
+    script.engine.sandbox.pipe(
+      Effect.flatMap((sandbox) => dispatch({ ...script, ...shared, sandbox }, statement, block)),
+      Effect.tap((result) => (block.end === undefined ? Effect.void : Stream.runDrain(result.batches))),
+      Effect.scoped
+    )
+  )
+  if (block.end === "rollback") return nothing
+
+  const [first, ...others] = transactions.values()
+  let committed: ReadonlyArray<Transaction.Committed> = []
+  if (first !== undefined) {
+    committed =
+      others.length === 0 ? [yield* Transaction.commit(first)] : yield* Transaction.commitAll([first, ...others])
+  }
+
+  const result = block.end === undefined ? (results[0] ?? nothing) : nothing
+  const writes = results.flatMap(({ write }) => write ?? [])
+  if (writes.length === 0) return result
+  const write = {
+    snapshotId: committed.findLast(({ snapshotId }) => snapshotId !== undefined)?.snapshotId,
+    rowsInserted: sum(writes, ({ rowsInserted }) => rowsInserted),
+    rowsUpdated: sum(writes, ({ rowsUpdated }) => rowsUpdated),
+    rowsDeleted: sum(writes, ({ rowsDeleted }) => rowsDeleted)
+  }
+  return { ...result, write }
+}, Effect.scoped)
+
+const loneRead = ({ end, statements: [first] }: Block): Statement | undefined =>
+  end === undefined && first !== undefined && reading.has(first.kind) ? first : undefined
+
+const runBlock = (script: Script, block: Block): Running => {
+  const read = loneRead(block)
+  return read ? runReading(script, read, block) : TableWriter.redoOnConflict(runWriting(script, block))
+}
+
+const checkSyntax = Effect.fnUntraced(function* (engine: Engine, queries: ReadonlyArray<string>) {
+  const [failure] = yield* (yield* engine.sandbox).rows(
+    `SELECT tree ->> 'error_message' AS message
+     FROM (SELECT json_serialize_sql(query) AS tree FROM (SELECT unnest($1) AS query))
+     WHERE (tree ->> 'error_type') = 'parser' LIMIT 1`,
+    [queries]
+  )
+  const message = failure?.["message"]
+  if (typeof message === "string") return yield* new InvalidStatement({ reason: `Parser Error: ${message}` })
+}, Effect.scoped)
+
+export const execute = (engine: Engine, statement: Sql.Statement, options: Options = {}): Running =>
+  Effect.gen(function* () {
+    const { parameters, text } = Sql.compile(statement, (position) => `$${position}`)
+    const { blocks, checks } = yield* parse(text, parameters)
+    if (options.readOnly && (blocks.length > 1 || !blocks.every(loneRead))) {
+      return yield* new InvalidStatement({ reason: "Only a single query is allowed here: this call is read-only" })
+    }
+    // A lone statement meets its own syntax errors before it changes anything.
+    const isLone = blocks.length === 1 && blocks[0]?.end === undefined
+    if (!isLone && checks.length > 0) yield* checkSyntax(engine, checks)
+
+    const script = { engine, parameters, options }
+    for (const block of blocks.slice(0, -1)) {
+      yield* Effect.scoped(Effect.flatMap(runBlock(script, block), (result) => Stream.runDrain(result.batches)))
+    }
+    const last = blocks.at(-1)
+    return last === undefined ? nothing : yield* runBlock(script, last)
+  })

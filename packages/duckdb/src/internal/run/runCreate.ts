@@ -1,0 +1,148 @@
+/** Runs `CREATE TABLE` and `CREATE VIEW`. */
+import type { DuckDBType } from "@duckdb/node-api"
+import * as Action from "@effect-iceberg/core/Action"
+import type { QueryError } from "@effect-iceberg/core/QueryError"
+import type { Counts } from "@effect-iceberg/core/TableWriter"
+import { Unsupported } from "@effect-iceberg/format/FormatError"
+import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
+import * as SortOrder from "@effect-iceberg/format/SortOrder"
+import * as TableSchema from "@effect-iceberg/format/TableSchema"
+import type * as Type from "@effect-iceberg/format/Type"
+import type * as ViewMetadata from "@effect-iceberg/format/ViewMetadata"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Query from "../analyze/Query.js"
+import * as Tables from "../analyze/Tables.js"
+import { icebergTypeOf, quoteName } from "../sql/types.js"
+import { invalid, spelledTerm, targetColumns } from "../write/assignment.js"
+import { writeData } from "../write/dataFiles.js"
+import { appendFiles, fitRows } from "../write/insert.js"
+import { evaluate, locate, prepare, type Run, type Running, tolerating, workspaceOf } from "./Run.js"
+import type { Column, CreateTable, CreateView } from "../syntax/syntax.js"
+
+type Declared = Type.Declaration & { readonly name: string }
+
+const fromQuery = (
+  columns: ReadonlyArray<{ readonly name: string; readonly type: DuckDBType }>,
+  names: ReadonlyArray<string>
+): Either.Either<ReadonlyArray<Declared>, QueryError> =>
+  names.length > columns.length
+    ? invalid(`${names.length} columns are named, but the query has only ${columns.length}`)
+    : Either.all(
+        columns.map(({ name, type }, index) =>
+          Either.mapBoth(icebergTypeOf(type), {
+            onLeft: ({ feature }) => new Unsupported({ feature: `${feature} (column ${name})` }),
+            onRight: (found) => ({ name: names[index] ?? name, type: found })
+          })
+        )
+      )
+
+const declare = Effect.fnUntraced(function* (run: Run, { default: value, ...column }: Column) {
+  const writeDefault = value === undefined ? null : yield* evaluate(run, value, column.type)
+  return { ...column, writeDefault: writeDefault ?? undefined }
+})
+
+/** SQL could not tell apart two names that differ only in letter case. */
+const schemaOf = (
+  columns: ReadonlyArray<Declared>,
+  primaryKey: ReadonlyArray<string>
+): Either.Either<TableSchema.TableSchema, QueryError> =>
+  Either.gen(function* () {
+    const names = new Set<string>()
+    for (const { name } of columns) {
+      if (names.has(name.toLowerCase())) return yield* invalid(`Two columns are named ${name}`)
+      names.add(name.toLowerCase())
+    }
+    const keys = yield* targetColumns(TableSchema.make(columns).fields, primaryKey, primaryKey)
+    return TableSchema.make(columns, { identifierFields: keys.map(({ name }) => name) })
+  })
+
+const definitionOf = Effect.fnUntraced(function* (run: Run, statement: CreateTable, query: string | undefined) {
+  const columns =
+    query !== undefined && statement.columns.length === 0
+      ? yield* fromQuery(yield* run.sandbox.describe(query, run.parameters), statement.names)
+      : yield* Effect.forEach(statement.columns, (column) => declare(run, column))
+
+  const schema = yield* schemaOf(columns, statement.primaryKey)
+  return {
+    schema,
+    spec: yield* PartitionSpec.make(schema, statement.partitioning.map(spelledTerm(schema.fields))),
+    sortOrder: yield* SortOrder.make(schema, statement.sorting.map(spelledTerm(schema.fields))),
+    location: statement.location,
+    properties: statement.properties
+  }
+})
+
+/** A table with rows is staged, so that it appears together with them or not at all. */
+export const createTable = (run: Run, statement: CreateTable, isAlone: boolean): Running<Counts | undefined> =>
+  Effect.gen(function* () {
+    const { catalog, identifier } = yield* locate(run, statement.table)
+    const keeps = statement.ifExists === "keep"
+    const existing = yield* statement.ifExists === "fail"
+      ? Effect.succeed(undefined)
+      : tolerating(true, "NoSuchTable")(run.tables.table(statement.table))
+    if (keeps && existing !== undefined) return undefined
+
+    // The query may read the very table that it replaces.
+    const query = statement.query === undefined ? undefined : yield* prepare(run, statement.query)
+    const definition = yield* definitionOf(run, statement, query)
+    if (isAlone && query === undefined && existing === undefined) {
+      yield* tolerating(keeps, "AlreadyExists")(catalog.createTable(identifier, definition))
+      return undefined
+    }
+
+    const transaction = yield* existing === undefined
+      ? Effect.flatMap(catalog.stageTable(identifier, definition), run.writes.adopt)
+      : Effect.tap(run.writes.on(statement.table), (open) => open.add(Action.replaceTable(definition)))
+    if (query === undefined) return undefined
+
+    const workspace = yield* workspaceOf(run, transaction)
+    const rows = yield* fitRows(workspace, query, "by-position")
+    return yield* appendFiles(workspace, yield* writeData(workspace, rows.query))
+  })
+
+/** Short names in the view's query mean what they do in the session that made it, or else lie beside the view. */
+export const createView = (run: Run, statement: CreateView): Running<void> =>
+  Effect.gen(function* () {
+    const { catalog, identifier } = yield* locate(run, statement.view)
+    const { names, properties, query } = statement
+    const defaults = { ...run.tables.defaults, namespace: run.tables.defaults.namespace ?? identifier.namespace }
+    const context = { ...run, tables: yield* Tables.make(undefined, defaults) }
+    const schema = yield* schemaOf(
+      yield* fromQuery(yield* Query.describe(context, { text: query, parameters: [] }), names),
+      []
+    )
+
+    // The name of a subquery without an alias would not be the same when the view is read.
+    const columns = schema.fields.map(({ name }) => name)
+    const isRenamed = names.length > 0 || columns.some((name) => name.includes("(SELECT "))
+    const sql = isRenamed ? `SELECT * FROM (${query}) AS renamed(${columns.map(quoteName).join(", ")})` : query
+    const version: ViewMetadata.Version = {
+      versionId: 1,
+      schemaId: -1,
+      timestampMs: yield* Clock.currentTimeMillis,
+      summary: { "engine-name": "effect-iceberg" },
+      representations: [{ type: "sql", sql, dialect: "duckdb" }],
+      defaultCatalog: defaults.catalog === catalog.name ? undefined : defaults.catalog,
+      defaultNamespace: defaults.namespace
+    }
+
+    const existing =
+      statement.ifExists === "replace" ? yield* tolerating(true, "NoSuchView")(catalog.loadView(identifier)) : undefined
+    if (existing === undefined) {
+      const definition = { schema, version: { ...version, schemaId: schema.schemaId }, properties }
+      yield* tolerating(statement.ifExists === "keep", "AlreadyExists")(catalog.createView(identifier, definition))
+      return
+    }
+    yield* catalog.updateView({
+      identifier,
+      viewUuid: existing.metadata.viewUuid,
+      updates: [
+        { action: "set-properties", updates: properties },
+        { action: "add-schema", schema },
+        { action: "add-view-version", version },
+        { action: "set-current-view-version", versionId: -1 }
+      ]
+    })
+  })

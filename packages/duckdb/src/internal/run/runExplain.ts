@@ -1,0 +1,55 @@
+/** `EXPLAIN`: what each scan of a query reads and prunes, or with `ANALYZE`, where DuckDB spent its time. */
+import * as Scan from "@effect-iceberg/core/Scan"
+import * as Expression from "@effect-iceberg/format/Expression"
+import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Effect from "effect/Effect"
+import * as Query from "../analyze/Query.js"
+import { listing, prepare, type Run, type Running } from "./Run.js"
+
+const columns = {
+  table: "VARCHAR",
+  snapshot_id: "BIGINT",
+  columns: "VARCHAR",
+  filter: "VARCHAR",
+  manifests_read: "INTEGER",
+  manifests_pruned: "INTEGER",
+  files_read: "INTEGER",
+  files_pruned: "INTEGER",
+  bytes_read: "BIGINT",
+  bytes_pruned: "BIGINT",
+  delete_files: "INTEGER"
+}
+
+export const explainScans = (run: Run, text: string): Running =>
+  Effect.gen(function* () {
+    const { needs } = yield* Query.analyze(run, { text, parameters: run.parameters })
+    const rows = yield* Effect.forEach(needs, ([{ at, schema, table }, need]) =>
+      Effect.gen(function* () {
+        const { report, snapshot } = yield* Scan.plan(table, { ...need, at })
+        return [
+          Identifier.format(table.identifier),
+          snapshot?.snapshotId ?? null,
+          schema.fields.flatMap(({ name }) => ((need.columns?.includes(name) ?? true) ? name : [])).join(", "),
+          Expression.format(Expression.unbind(yield* Expression.bind(need.filter, schema), schema)),
+          report.manifestsRead,
+          report.manifestsPruned,
+          report.filesSelected,
+          report.filesPrunedByManifest + report.filesPrunedByPartition + report.filesPrunedByMetrics,
+          BigInt(report.bytesSelected),
+          BigInt(report.bytesPruned),
+          report.deleteFiles
+        ]
+      })
+    )
+    return listing(columns, rows)
+  })
+
+export const explainExecution = (run: Run, text: string): Running =>
+  Effect.gen(function* () {
+    const rows = yield* run.sandbox.rows(`EXPLAIN ANALYZE ${yield* prepare(run, text)}`, run.parameters)
+    const profile = rows.map((row) => row["explain_value"]).filter((value) => typeof value === "string")
+    return listing(
+      { profile: "VARCHAR" },
+      profile.flatMap((part) => part.trimEnd().split("\n")).map((line) => [line])
+    )
+  })

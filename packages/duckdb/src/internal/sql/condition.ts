@@ -1,0 +1,33 @@
+/** Iceberg's filters in DuckDB's SQL. */
+import type * as Expression from "@effect-iceberg/format/Expression"
+import type * as TableSchema from "@effect-iceberg/format/TableSchema"
+import { literalSql } from "./types.js"
+import { valueOf } from "../write/copy.js"
+
+const comparisons = { eq: "=", "not-eq": "<>", lt: "<", "lt-eq": "<=", gt: ">", "gt-eq": ">=" }
+
+export const conditionOf = (filter: Expression.Bound, schema: TableSchema.TableSchema): string => {
+  if ("operands" in filter)
+    return `(${filter.operands.map((one) => conditionOf(one, schema)).join(` ${filter.kind} `)})`
+  if (filter.kind !== "predicate") return filter.kind
+
+  const value = valueOf(schema, filter.fieldId)
+  const literals = filter.datums.map((datum) => literalSql(filter.type, datum)).join(", ")
+  const not = filter.operator.startsWith("not-") ? "NOT " : ""
+  switch (filter.operator) {
+    case "is-null":
+    case "not-null":
+      return `(${value} IS ${not}NULL)`
+    case "is-nan":
+    case "not-nan":
+      return `(${not}isnan(${value}))`
+    case "in":
+    case "not-in":
+      return `(${value} ${not}IN (${literals}))`
+    case "starts-with":
+    case "not-starts-with":
+      return `(${not}starts_with(${value}, ${literals}))`
+    default:
+      return `(${value} ${comparisons[filter.operator]} ${literals})`
+  }
+}
