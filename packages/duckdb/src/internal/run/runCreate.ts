@@ -14,6 +14,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Query from "../analyze/Query.js"
 import * as Tables from "../analyze/Tables.js"
+import { fold } from "../sql/names.js"
 import { icebergTypeOf, quoteName } from "../sql/types.js"
 import { invalid, spelledTerm, targetColumns } from "../write/assignment.js"
 import { writeData } from "../write/dataFiles.js"
@@ -51,8 +52,8 @@ const schemaOf = (
   Either.gen(function* () {
     const names = new Set<string>()
     for (const { name } of columns) {
-      if (names.has(name.toLowerCase())) return yield* invalid(`Two columns are named ${name}`)
-      names.add(name.toLowerCase())
+      if (names.has(fold(name))) return yield* invalid(`Two columns are named ${name}`)
+      names.add(fold(name))
     }
     const keys = yield* targetColumns(TableSchema.make(columns).fields, primaryKey, primaryKey)
     return TableSchema.make(columns, { identifierFields: keys.map(({ name }) => name) })

@@ -56,6 +56,9 @@ const quotedEnd = (text: string, open: number, hasEscapes: boolean): number => {
   throw syntaxError(text, open, "this quote is never closed")
 }
 
+/** Keywords are ASCII: in upper case, `ſet` would pass for one. */
+const keyOf = (text: string): string => (/^[\w$]+$/.test(text) ? text.toUpperCase() : text)
+
 const readToken = (text: string, start: number): Token => {
   const token = (kind: Token["kind"], end: number, value = text.slice(start, end), key = ""): Token => ({
     kind,
@@ -74,7 +77,7 @@ const readToken = (text: string, start: number): Token => {
   }
 
   let end = matchEnd(word, text, start)
-  if (end !== undefined) return token("word", end, undefined, text.slice(start, end).toUpperCase())
+  if (end !== undefined) return token("word", end, undefined, keyOf(text.slice(start, end)))
   if ((end = matchEnd(number, text, start)) !== undefined) return token("number", end)
 
   if ((end = matchEnd(dollarQuote, text, start)) !== undefined) {

@@ -2,6 +2,7 @@
 import type { InvalidStatement } from "@effect-iceberg/core/QueryError"
 import type { Parameter } from "@effect-iceberg/core/Sql"
 import type { Fragment } from "./syntax.js"
+import { storedName } from "../sql/names.js"
 import { syntaxError, type Token } from "../sql/tokens.js"
 
 /** What the statements of a script share. */
@@ -83,7 +84,7 @@ export class Cursor {
 
   /** A name in lower case, unless it is quoted. */
   foldedName(what?: string): string {
-    return this.peek()?.kind === "word" ? this.name(what).toLowerCase() : this.name(what)
+    return storedName({ kind: this.peek()?.kind ?? "name", value: this.name(what) })
   }
 
   /** A string, number or boolean, written out or bound as a parameter, as text. */

@@ -114,6 +114,7 @@ const statements: Readonly<Record<string, (cursor: Cursor) => Statement>> = {
     table: Parts.reference(cursor),
     olderThan: olderThan(cursor),
     retainLast: cursor.accept("RETAIN LAST") ? cursor.integer("a whole number") : undefined,
+    force: cursor.accept("FORCE"),
     dryRun: cursor.accept("DRY RUN")
   }),
   "REMOVE ORPHAN FILES FROM": (cursor) => ({

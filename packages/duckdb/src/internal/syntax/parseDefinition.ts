@@ -109,8 +109,8 @@ export const drop = (cursor: Cursor): Statement => {
   let statement: Statement
   if (object === "TABLE" || object === "VIEW") {
     const name = Parts.reference(cursor)
-    const tableOperation = object === "TABLE" && cursor.accept("PURGE") ? "purgeTable" : "dropTable"
-    statement = { kind: "drop", operation: object === "VIEW" ? "dropView" : tableOperation, name, ifExists }
+    const operation = object === "VIEW" ? "dropView" : cursor.accept("PURGE") ? "purgeTable" : "dropTable"
+    statement = { kind: "drop", operation, name, ifExists, force: operation === "purgeTable" && cursor.accept("FORCE") }
   } else {
     statement = { kind: "drop-schema", name: Parts.namespaceName(cursor), ifExists }
   }

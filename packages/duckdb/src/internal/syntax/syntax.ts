@@ -191,6 +191,8 @@ export type CatalogChange =
       readonly operation: "dropTable" | "purgeTable" | "dropView"
       readonly name: Reference
       readonly ifExists: boolean
+      /** The caller says that the files are theirs to delete, where the catalog cannot tell. */
+      readonly force: boolean
     }
   | {
       readonly kind: "rename"
@@ -218,6 +220,7 @@ export type Upkeep =
       readonly table: Reference
       readonly olderThan: Fragment | undefined
       readonly retainLast: number | undefined
+      readonly force: boolean
       readonly dryRun: boolean
     }
   | {

@@ -1,0 +1,36 @@
+/** The one rule by which SQL's names are compared. */
+import { Unsupported } from "@effect-iceberg/format/FormatError"
+import * as Type from "@effect-iceberg/format/Type"
+import * as Either from "effect/Either"
+import type { Token } from "./tokens.js"
+
+/** DuckDB ignores the case of ASCII letters alone, so `Ä` and `ä` are two columns, fields or aliases. */
+export const fold = (name: string): string => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase())
+
+export const sameName = (left: string, right: string): boolean => fold(left) === fold(right)
+
+/** The item that SQL means by this name. An exact match wins, so that one of two twins can be renamed. */
+export const findName = <A extends { readonly name: string }>(items: ReadonlyArray<A>, name: string): A | undefined =>
+  items.find((item) => item.name === name) ?? items.find((item) => sameName(item.name, name))
+
+/** Catalogs compare names exactly. One that is written without quotes is stored, and looked up, in lower case. */
+export const storedName = ({ kind, value }: Pick<Token, "kind" | "value">): string =>
+  kind === "word" ? value.toLowerCase() : value
+
+const clashIn = (fields: ReadonlyArray<Type.Field>): ReadonlyArray<string> | undefined => {
+  const seen = new Map<string, string>()
+  for (const { name, type } of fields) {
+    const twin = seen.get(fold(name))
+    const clash = twin === undefined ? clashIn(Type.children(type)) : [twin, name]
+    if (clash !== undefined) return clash
+    seen.set(fold(name), name)
+  }
+  return undefined
+}
+
+/** Iceberg tells `a` from `A`, and DuckDB does not. */
+export const checkNames = (fields: ReadonlyArray<Type.Field>): Either.Either<void, Unsupported> => {
+  const clash = clashIn(fields)
+  if (clash === undefined) return Either.void
+  return Either.left(new Unsupported({ feature: `the columns ${clash.join(" and ")}, which differ only in case` }))
+}
