@@ -23,6 +23,19 @@ export interface TableState {
 /** A table, with what this caller may do with its files. */
 export interface LoadedTable<R> extends TableState {
   readonly access: Access<R>
+  /**
+   * The catalog's own id for the entry. It follows a rename, is new each time that a table is created or registered,
+   * and no client can choose it, as one can a table's UUID.
+   */
+  readonly entryId?: string | undefined
+  /** Asks why the catalog does not own the table's files. It owns them where this, or its answer, is `undefined`. */
+  readonly whyNotOwned?: Effect<string | undefined, CatalogError, R> | undefined
+}
+
+/** For work that deletes a table's files. */
+export interface ForceOptions {
+  /** Says that the caller owns the files, although the catalog does not. */
+  readonly force?: boolean | undefined
 }
 
 /** A view as the catalog holds it. */
@@ -88,8 +101,8 @@ export interface Operations<R, T, Name> {
   readonly renameTable: (from: Name, to: Name) => Effect<void, CatalogError, R>
   /** Forgets the table and keeps its files. */
   readonly dropTable: (name: Name) => Effect<void, CatalogError, R>
-  /** Drops the table and deletes its files. */
-  readonly purgeTable: (name: Name) => Effect<void, CatalogError, R>
+  /** Drops the table and deletes its files. It refuses a table whose files the catalog does not own. */
+  readonly purgeTable: (name: Name, options?: ForceOptions) => Effect<void, CatalogError, R>
   /** Sends a commit once. It fails with `CommitStateUnknown` whenever the commit might have landed. */
   readonly updateTable: (commit: TableCommit, options?: CommitOptions) => Effect<TableState, CatalogError, R>
   /** As `updateTable`, for several tables: all land or none does. */

@@ -15,4 +15,5 @@ export interface Binding<R> {
   readonly backend: CatalogBackend<R>
   readonly load: (identifier: Identifier) => Effect<Table<R>, CatalogError, R>
   readonly cache: FileCache
+  readonly whyNotOwned: Effect<string | undefined, CatalogError, R>
 }

@@ -31,6 +31,8 @@ export interface CatalogService<R> extends Operations<R, Table<R>, Identifier.In
 
 const concurrentLoads = 16
 
+const owned = Effect.succeed(undefined)
+
 const traced: Middleware.Middleware<Middleware.CatalogCall, never> = (call, proceed) => {
   const attributes = {
     "iceberg.catalog": call.catalog,
@@ -55,8 +57,9 @@ export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
       identifier,
       metadata: loaded.metadata,
       metadataLocation: loaded.metadataLocation,
+      entryId: loaded.entryId,
       files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (_, proceed) => Effect.zipRight(guard, proceed)),
-      [BindingId]: { guard, backend, load: loadTable, cache }
+      [BindingId]: { guard, backend, load: loadTable, cache, whyNotOwned: loaded.whyNotOwned ?? owned }
     }))
 
   const named =
