@@ -10,6 +10,7 @@ import { readTable, writeTable } from "./internal/metadata/tableJson.js"
 import type { PartitionSpec } from "./PartitionSpec.js"
 import type { Ref, Selector, Snapshot } from "./Snapshot.js"
 import type { SortOrder } from "./SortOrder.js"
+import * as TableProperties from "./TableProperties.js"
 import * as TableSchema from "./TableSchema.js"
 
 /** The versions of the table format that this library reads. */
@@ -107,13 +108,14 @@ export const make = (
       return { ...field, sourceId }
     }
     const partitionFields = (definition.spec?.fields ?? []).map((field, index) => ({ ...field, fieldId: 1000 + index }))
-    const properties = { "write.parquet.compression-codec": "zstd", ...definition.properties }
+    const properties = { ...TableProperties.initial, ...definition.properties }
+    const formatVersion = Rules.orThrow(TableProperties.get(properties, "format-version"))
 
     return applyTableUpdates(
       undefined,
       [
         { action: "assign-uuid", uuid: options.tableUuid },
-        { action: "upgrade-format-version", formatVersion: Rules.integerProperty(properties, "format-version") ?? 2 },
+        { action: "upgrade-format-version", formatVersion },
         { action: "add-schema", schema },
         { action: "add-spec", spec: { specId: 0, fields: partitionFields.map(renumber) } },
         {

@@ -1,4 +1,3 @@
-/** The Apache Iceberg table format, as plain data and functions. */
 export * as DataFile from "./DataFile.js"
 export * as Datum from "./Datum.js"
 export * as DeletionVector from "./DeletionVector.js"
@@ -16,6 +15,7 @@ export * as SchemaChange from "./SchemaChange.js"
 export * as Snapshot from "./Snapshot.js"
 export * as SortOrder from "./SortOrder.js"
 export * as TableMetadata from "./TableMetadata.js"
+export * as TableProperties from "./TableProperties.js"
 export * as TableRequirement from "./TableRequirement.js"
 export * as TableSchema from "./TableSchema.js"
 export * as TableUpdate from "./TableUpdate.js"
@@ -23,3 +23,4 @@ export * as Transform from "./Transform.js"
 export * as Type from "./Type.js"
 export * as ViewMetadata from "./ViewMetadata.js"
 export * as ViewUpdate from "./ViewUpdate.js"
+/** The Apache Iceberg table format, as plain data and functions. */

@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema"
 import { gzipSync } from "node:zlib"
 import * as Json from "../src/Json.js"
 import * as TableMetadata from "../src/TableMetadata.js"
+import * as TableProperties from "../src/TableProperties.js"
 import * as TableRequirement from "../src/TableRequirement.js"
 import * as TableSchema from "../src/TableSchema.js"
 import * as TableUpdate from "../src/TableUpdate.js"
@@ -201,7 +202,7 @@ describe("TableMetadata", () => {
     const table = create({ "format-version": "3", uuid: "x" }, { schema: shifted, spec })
     expect(table).toMatchObject({ formatVersion: 3, location: "s3://b/t", lastColumnId: 2, nextRowId: 0n })
     expect(TableMetadata.defaultSpec(table)).toEqual({ ...byId, specId: 0 })
-    expect(table.properties).toEqual({ "write.parquet.compression-codec": "zstd" })
+    expect(table.properties).toEqual(TableProperties.initial)
   })
 
   it("selects by id, ref and time, each with the right schema", () => {
@@ -309,7 +310,8 @@ describe("TableUpdate", () => {
     [{ action: "set-default-spec", specId: 8 }, "unknown spec: 8"],
     [{ action: "remove-schemas", schemaIds: [0] }, "Cannot remove the current schema"],
     [{ action: "remove-partition-specs", specIds: [0] }, "Cannot remove the default partition spec"],
-    [{ action: "set-properties", updates: { "commit.retry.num-retries": "x" } }, "must have integer value"],
+    [{ action: "set-properties", updates: { "commit.retry.num-retries": "x" } }, "must be a whole number"],
+    [{ action: "set-properties", updates: { "gc.enabled": "no" } }, "gc.enabled must be true or false"],
     [addSnapshot(three, 2n ** 63n), "not a signed 64-bit integer"],
     [addSnapshot(three, 3n), "Snapshot already exists for id: 3"],
     [moveRef("main", 8n), "Cannot set main to unknown snapshot: 8"],

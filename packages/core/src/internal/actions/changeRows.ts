@@ -1,13 +1,13 @@
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Expression from "@effect-iceberg/format/Expression"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { CommitError } from "../../CommitError.js"
 import { type Action, makeAction, type Origin } from "../commit/action.js"
 import { addedBy, concurrentSnapshots } from "../commit/history.js"
-import * as Properties from "../commit/properties.js"
 import { isData, referencedBy, replacer } from "../commit/replace.js"
 import { conflict, type Contents, type Options, type Site, snapshotStep } from "../commit/snapshot.js"
 import { makePruner, type Pruner } from "../manifests/pruner.js"
@@ -42,7 +42,7 @@ const checkIsolation = <R>(
   Effect.gen(function* () {
     const { table } = site
     const { operation, added } = change
-    const level = yield* Properties.choice(table.metadata.properties, `write.${operation}.isolation-level`)
+    const level = yield* TableProperties.get(table.metadata.properties, `write.${operation}.isolation-level`)
     const snapshots = yield* concurrentSnapshots(origin, site, change.branch)
     if (snapshots.length === 0) return
 

@@ -1,9 +1,9 @@
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as Arr from "effect/Array"
 import * as Either from "effect/Either"
 import { type Action, metadataAction, type Updates } from "../commit/action.js"
-import * as Properties from "../commit/properties.js"
 
 type Metadata = TableMetadata.TableMetadata
 
@@ -17,8 +17,8 @@ const refuse = (reason: string): Either.Either<never, Invalid> => Either.left(ne
 
 /** A table turns collection off when others share its files. */
 export const checkCollectable = (metadata: Metadata, work: string): Either.Either<void, Invalid> =>
-  Either.flatMap(Properties.choice(metadata.properties, "gc.enabled"), (enabled) =>
-    enabled === "true" ? Either.void : refuse(`Cannot ${work}: the table property gc.enabled is false`)
+  Either.flatMap(TableProperties.get(metadata.properties, "gc.enabled"), (enabled) =>
+    enabled ? Either.void : refuse(`Cannot ${work}: the table property gc.enabled is false`)
   )
 
 const removal = (snapshotIds: ReadonlyArray<bigint>): Updates =>
@@ -33,9 +33,9 @@ const checkUnreferenced = (refs: Iterable<readonly [string, { snapshotId: bigint
 const byPolicy = (metadata: Metadata, retention: Retention, nowMs: number): Either.Either<Updates, Invalid> =>
   Either.gen(function* () {
     const { properties, snapshots } = metadata
-    const maxRefAgeMs = yield* Properties.count(properties, "history.expire.max-ref-age-ms")
-    const maxAgeMs = yield* Properties.count(properties, "history.expire.max-snapshot-age-ms")
-    const minToKeep = yield* Properties.count(properties, "history.expire.min-snapshots-to-keep")
+    const maxRefAgeMs = yield* TableProperties.get(properties, "history.expire.max-ref-age-ms")
+    const maxAgeMs = yield* TableProperties.get(properties, "history.expire.max-snapshot-age-ms")
+    const minToKeep = yield* TableProperties.get(properties, "history.expire.min-snapshots-to-keep")
     const { olderThanMs = nowMs - maxAgeMs, retainLast = minToKeep, snapshotIds = [] } = retention
 
     const [expiredRefs, refs] = Arr.partition(metadata.refs, ([name, ref]) => {

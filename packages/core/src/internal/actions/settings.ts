@@ -4,7 +4,6 @@ import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as Either from "effect/Either"
 import { randomUUID } from "node:crypto"
 import { type Action, metadataAction, type Updates } from "../commit/action.js"
-import * as Properties from "../commit/properties.js"
 
 const upgrade = (metadata: TableMetadata, version: number | string): Either.Either<Updates, Invalid> => {
   const formatVersion = Number(version)
@@ -24,7 +23,6 @@ export const propertyUpdates = (
 ): Either.Either<Updates, Invalid> =>
   Either.gen(function* () {
     const { "format-version": version, ...updates } = properties
-    yield* Properties.validate(updates)
     return [...(version === undefined ? [] : yield* upgrade(metadata, version)), { action: "set-properties", updates }]
   })
 

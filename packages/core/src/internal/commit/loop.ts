@@ -6,8 +6,8 @@ import * as Either from "effect/Either"
 import type { CommitError } from "../../CommitError.js"
 import { refresh, type Table } from "../../Table.js"
 import * as Telemetry from "../../Telemetry.js"
+import * as Backoff from "./backoff.js"
 import { type Attempt, deliver, judge } from "./outcome.js"
-import { backoff } from "./properties.js"
 import { isStaged, manifestListsOf, type Pending, type Proposal, propose } from "./proposal.js"
 import { inTurn } from "./turns.js"
 
@@ -81,7 +81,7 @@ export const commitAll = <R>(
     )
 
     return Effect.retry(inTurn(bases, traced), {
-      schedule: backoff(bases[0]!.metadata.properties, "commit.retry"),
+      schedule: Backoff.afterConflict(bases[0]!.metadata.properties),
       while: (error) => error._tag === "CommitConflict"
     })
   })

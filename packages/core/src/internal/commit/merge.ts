@@ -2,12 +2,12 @@
 import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { CatalogError } from "../../CatalogError.js"
 import { schemaForSpec } from "../manifests/specs.js"
 import type { ManifestWriter } from "./manifestWriter.js"
-import * as Properties from "./properties.js"
 
 type Group = Arr.NonEmptyArray<ManifestFile>
 
@@ -49,9 +49,9 @@ export const merge = <R>(
 ): Effect.Effect<ReadonlyArray<ManifestFile>, CatalogError, R> =>
   Effect.gen(function* () {
     const { properties } = metadata
-    if ((yield* Properties.choice(properties, "commit.manifest-merge.enabled")) === "false") return manifests
-    const targetBytes = yield* Properties.count(properties, "commit.manifest.target-size-bytes")
-    const minCount = yield* Properties.count(properties, "commit.manifest.min-count-to-merge")
+    if (!(yield* TableProperties.get(properties, "commit.manifest-merge.enabled"))) return manifests
+    const targetBytes = yield* TableProperties.get(properties, "commit.manifest.target-size-bytes")
+    const minCount = yield* TableProperties.get(properties, "commit.manifest.min-count-to-merge")
 
     const merged: Array<ReadonlyArray<ManifestFile>> = []
     for (const group of groupsOf(manifests)) {

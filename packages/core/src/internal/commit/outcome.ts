@@ -3,12 +3,12 @@ import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { randomUUID } from "node:crypto"
+import { v7 } from "uuid"
 import { AlreadyExists, type CatalogError, CommitConflict, CommitStateUnknown } from "../../CatalogError.js"
 import { refresh, type Table } from "../../Table.js"
 import { BindingId } from "../binding.js"
+import * as Backoff from "./backoff.js"
 import { evidenceOf } from "./evidence.js"
-import { backoff } from "./properties.js"
 import { isStaged, type Proposal } from "./proposal.js"
 
 /** One proposal for each table. */
@@ -19,10 +19,7 @@ type Tables<R> = ReadonlyArray<Table<R>>
 /** The catalog's last word on an attempt. Where there is none, the effect fails with `CommitStateUnknown`. */
 export type Outcome<R> = Either.Either<Tables<R>, CatalogError>
 
-const uuidV7 = Effect.map(Clock.currentTimeMillis, (nowMs) => {
-  const time = Math.floor(nowMs).toString(16).padStart(12, "0")
-  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`
-})
+const uuidV7 = Effect.map(Clock.currentTimeMillis, (nowMs) => v7({ msecs: Math.floor(nowMs) }))
 
 const predicted = <R>({ before, after }: Proposal<R>): Table<R> => ({ ...before, metadata: after })
 
@@ -116,7 +113,7 @@ export const deliver = <R>(attempt: Attempt<R>): Effect.Effect<Outcome<R>, Catal
       })
 
     return yield* Effect.retry(failure._tag === "CommitStateUnknown" ? resolve(failure.reason) : confirm(failure), {
-      schedule: backoff(attempt[0]!.before.metadata.properties, "commit.status-check"),
+      schedule: Backoff.statusChecks(attempt[0]!.before.metadata.properties),
       while: (error) => error._tag === "CommitStateUnknown"
     })
   })

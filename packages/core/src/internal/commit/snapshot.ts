@@ -3,6 +3,7 @@ import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
 import * as ManifestList from "@effect-iceberg/format/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
@@ -12,7 +13,6 @@ import type { Table } from "../../Table.js"
 import { hasCounts, listManifests, mayHaveLiveFiles, withCounts } from "../manifests/read.js"
 import type { Origin, Step } from "./action.js"
 import { type ManifestWriter, manifestWriter } from "./manifestWriter.js"
-import * as Properties from "./properties.js"
 import { type FileChanges, reservedKeys, summarize } from "./summary.js"
 
 type ManifestFile = ManifestList.ManifestFile
@@ -47,7 +47,8 @@ export const conflict = <R>(table: Table<R>, reason: string): ValidationConflict
   new ValidationConflict({ identifier: table.identifier, reason })
 
 const checkWritable = (metadata: TableMetadata.TableMetadata, branch: string): Effect.Effect<void, CommitError> => {
-  if (metadata.properties["encryption.key-id"] !== undefined) return new Unsupported({ feature: "encryption" })
+  if (TableProperties.getOrDefault(metadata.properties, "encryption.key-id") !== undefined)
+    return new Unsupported({ feature: "encryption" })
   if (branch === "") return new Invalid({ reason: "A branch needs a name" })
   if (metadata.refs.get(branch)?.type !== "tag") return Effect.void
   return new Invalid({ reason: `Cannot write to "${branch}": it is a tag, not a branch` })
@@ -93,8 +94,8 @@ export const snapshotStep = <R>(
         ? listed
         : yield* Effect.forEach(listed, (row) => withCounts(table, row))
       const sequenceNumber = formatVersion === 1 ? 0n : metadata.lastSequenceNumber + 1n
-      const targetBytes = yield* Properties.count(properties, "commit.manifest.target-size-bytes")
-      const partitionLimit = yield* Properties.count(properties, "write.summary.partition-limit")
+      const targetBytes = yield* TableProperties.get(properties, "commit.manifest.target-size-bytes")
+      const partitionLimit = yield* TableProperties.get(properties, "write.summary.partition-limit")
 
       const writer = writerFor({ table, sequenceNumber, targetBytes })
       const contents = yield* build({ table, parent, manifests, sequenceNumber, writer })

@@ -1,10 +1,10 @@
 /** The files that only expired snapshots reach. */
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
+import { dataFolder, metadataFolder } from "@effect-iceberg/format/TableProperties"
 import * as Effect from "effect/Effect"
 import type { CatalogError } from "../../CatalogError.js"
 import type { Table } from "../../Table.js"
-import { dataFolder, metadataFolder } from "../commit/folders.js"
 import type { Report } from "./progress.js"
 import { manifestsOf, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
 

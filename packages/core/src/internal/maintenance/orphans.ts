@@ -1,11 +1,11 @@
 /** The files in a table's location that its metadata does not reach. */
+import { metadataFolder } from "@effect-iceberg/format/TableProperties"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { unescape } from "node:querystring"
 import type { CatalogError } from "../../CatalogError.js"
 import type { FileInfo } from "../../FileIO.js"
 import { refresh, type Table } from "../../Table.js"
-import { metadataFolder } from "../commit/folders.js"
 import type { Report } from "./progress.js"
 import { manifestsOf, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
 

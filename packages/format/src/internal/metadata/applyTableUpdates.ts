@@ -1,5 +1,6 @@
 /** Applies a commit's updates to a table. Throws what `Rules.attempt` catches. */
 import type { MetadataLogEntry, TableMetadata } from "../../TableMetadata.js"
+import * as TableProperties from "../../TableProperties.js"
 import type { ApplyOptions, TableUpdate } from "../../TableUpdate.js"
 import * as Rules from "./rules.js"
 import { check } from "./rules.js"
@@ -91,7 +92,7 @@ const initialTable = (updates: ReadonlyArray<TableUpdate>): TableMetadata => {
 }
 
 const metadataLogAfter = (table: TableMetadata, previous: MetadataLogEntry): ReadonlyArray<MetadataLogEntry> => {
-  const max = Math.max(1, Rules.integerProperty(table.properties, Drafts.previousVersionsMax) ?? 100)
+  const max = Math.max(1, TableProperties.getOrDefault(table.properties, "write.metadata.previous-versions-max"))
   return [...table.metadataLog, previous].slice(-max)
 }
 

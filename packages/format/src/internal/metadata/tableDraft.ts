@@ -4,6 +4,7 @@ import { Unsupported } from "../../FormatError.js"
 import * as PartitionSpec from "../../PartitionSpec.js"
 import * as SortOrder from "../../SortOrder.js"
 import type { FormatVersion, TableMetadata } from "../../TableMetadata.js"
+import * as TableProperties from "../../TableProperties.js"
 import * as TableSchema from "../../TableSchema.js"
 import * as Rules from "./rules.js"
 import { check, orThrow } from "./rules.js"
@@ -135,22 +136,9 @@ const reservedProperties = [
   "default-sort-order"
 ]
 
-export const previousVersionsMax = "write.metadata.previous-versions-max"
-
-/** A bad value in one of these would fail every later commit, including the one that mends it. */
-const commitProperties = [
-  "commit.retry.num-retries",
-  "commit.retry.min-wait-ms",
-  "commit.retry.max-wait-ms",
-  "commit.retry.total-timeout-ms",
-  previousVersionsMax
-]
-
 export const setProperties = (draft: Draft, updates: Rules.Properties): void => {
-  for (const key of commitProperties) {
-    check((Rules.integerProperty(updates, key) ?? 0) >= 0, `Table property ${key} must have non negative integer value`)
-  }
-  upgrade(draft, Rules.integerProperty(updates, "format-version") ?? draft.table.formatVersion)
+  orThrow(TableProperties.check(updates))
+  if ("format-version" in updates) upgrade(draft, TableProperties.getOrDefault(updates, "format-version"))
   draft.table.properties = { ...draft.table.properties, ...Rules.withoutKeys(updates, reservedProperties) }
 }
 
