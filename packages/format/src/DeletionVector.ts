@@ -4,11 +4,10 @@ import { crc32 } from "node:zlib"
 import { type FormatError, Unsupported } from "./FormatError.js"
 import { attempt, Corrupt } from "./internal/corrupt.js"
 import * as Roaring from "./internal/roaring.js"
+import * as MetadataColumns from "./MetadataColumns.js"
 import * as Puffin from "./Puffin.js"
 
 const MAGIC = 0xd1d33964
-/** The reserved `_pos` column. */
-const ROW_POSITION_ID = 2147483645
 /** A few bytes of runs can stand for any number of positions, and each position takes eight in memory. */
 const MAX_POSITIONS = 2 ** 27
 
@@ -67,7 +66,7 @@ export const encodeFile = (
       const positions = ascendingAndDistinct(vector.positions)
       return {
         type: "deletion-vector-v1",
-        fields: [ROW_POSITION_ID],
+        fields: [MetadataColumns.position.id],
         // The snapshot does not exist yet, and readers take both from the manifest.
         snapshotId: -1n,
         sequenceNumber: -1n,

@@ -11,8 +11,7 @@ import type { Node } from "./analyze/Node.js"
 import type { Outline } from "./analyze/Outline.js"
 import * as Sandbox from "./driver/Sandbox.js"
 import * as Pool from "./driver/Pool.js"
-import * as Copies from "./table/Copies.js"
-import type { Layout } from "./parquet/Layout.js"
+import * as FileCaches from "./table/FileCaches.js"
 import { mebibyte } from "./write/settings.js"
 
 export interface Engine {
@@ -23,10 +22,7 @@ export interface Engine {
   readonly outlines: LRUCache<string, Outline>
   /** DuckDB's plans over empty tables, by the time zone and the text. */
   readonly plans: LRUCache<string, Node>
-  /** These three are keyed by what `locate` gives, so a caller meets only files that it was just granted. */
-  readonly layouts: LRUCache<string, Layout>
-  readonly vectors: LRUCache<string, Float64Array>
-  readonly copies: Copies.Copies
+  readonly fileCaches: FileCaches.FileCaches
 }
 
 /** An engine, and the sandbox of one statement. */
@@ -76,8 +72,6 @@ export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<
         sizeCalculation: ({ lookup }, text) => (lookup ? 64 : 4) * text.length + 512
       }),
       plans: new LRUCache({ maxSize: 16 * mebibyte }),
-      layouts: new LRUCache({ maxSize: 128 * mebibyte, sizeCalculation: ({ footer }) => 8 * footer.length + 512 }),
-      vectors: new LRUCache({ maxSize: 64 * mebibyte, sizeCalculation: ({ byteLength }) => byteLength + 512 }),
-      copies: Copies.make(root, limits.cacheBytes)
+      fileCaches: FileCaches.make(root, limits)
     }
   })

@@ -3,6 +3,7 @@ import type { ColumnMetrics, DataFile } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
 import { Malformed } from "@effect-iceberg/format/FormatError"
 import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
+import { deleteFilePath } from "@effect-iceberg/format/MetadataColumns"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Type from "@effect-iceberg/format/Type"
@@ -14,9 +15,6 @@ export interface DeleteIndex {
   readonly deletesOf: (entry: Pick<ManifestEntry, "file" | "sequenceNumber">) => ReadonlyArray<DataFile>
 }
 
-/** The reserved `file_path` column of position delete files. */
-const FILE_PATH_ID = 2147483546
-
 const none: ReadonlyArray<never> = []
 
 const empty: DeleteIndex = { equalityIds: new Set(), deletesOf: () => none }
@@ -24,13 +22,13 @@ const empty: DeleteIndex = { equalityIds: new Set(), deletesOf: () => none }
 /** The one data file that a position delete file or a vector names, if it names only one. */
 export const referencedFile = (file: DataFile): string | undefined => {
   if (file.referencedDataFile !== undefined) return file.referencedDataFile
-  const { lowerBound, upperBound } = file.columns.get(FILE_PATH_ID) ?? {}
+  const { lowerBound, upperBound } = file.columns.get(deleteFilePath.id) ?? {}
   const isOnePath = lowerBound !== undefined && upperBound !== undefined && Buffer.compare(lowerBound, upperBound) === 0
   return isOnePath ? Buffer.from(lowerBound).toString() : undefined
 }
 
 const mayName = (deletes: DataFile, path: Uint8Array): boolean => {
-  const { lowerBound, upperBound } = deletes.columns.get(FILE_PATH_ID) ?? {}
+  const { lowerBound, upperBound } = deletes.columns.get(deleteFilePath.id) ?? {}
   return (
     (lowerBound === undefined || Buffer.compare(lowerBound, path) <= 0) &&
     (upperBound === undefined || Buffer.compare(path, upperBound) <= 0)

@@ -1,6 +1,6 @@
 /** Which row groups of a file a read needs. */
 import type { ColumnMetrics, Metrics } from "@effect-iceberg/format/DataFile"
-import * as Expression from "@effect-iceberg/format/Expression"
+import type * as Expression from "@effect-iceberg/format/Expression"
 import * as Pruning from "@effect-iceberg/format/Pruning"
 import * as Type from "@effect-iceberg/format/Type"
 import type { Column, Leaf } from "./Column.js"
@@ -23,8 +23,11 @@ const metricsOf = ({ bounds }: Leaf, { max, min, nullCount, valueCount }: Chunk)
   return { valueCount, nullCount, lowerBound: toBound(min), upperBound: toBound(max) }
 }
 
-/** False only when a row group's statistics prove that none of its rows matches. */
-export const mayMatch = (filter: Expression.Bound, columns: ReadonlyArray<Column>): ((group: RowGroup) => boolean) => {
+/** The statistics that a row group has for the columns of a filter, in Iceberg's terms. */
+export const metricsFor = (
+  filter: Expression.Bound,
+  columns: ReadonlyArray<Column>
+): ((group: RowGroup) => Metrics) => {
   const types = new Map(typesOf(filter))
   const leaves = flatLeaves(columns).flatMap((leaf) => {
     const type = leaf.id === undefined ? undefined : types.get(leaf.id)
@@ -32,14 +35,20 @@ export const mayMatch = (filter: Expression.Bound, columns: ReadonlyArray<Column
       ? { id: leaf.id, leaf }
       : []
   })
-  const test = Pruning.metricsMayMatch(leaves.length > 0 ? filter : Expression.alwaysTrue)
   return ({ chunks, rowCount }) => {
     const known = leaves.flatMap(({ id, leaf }) => {
       const chunk = chunks[leaf.chunk]
       return chunk === undefined ? [] : [[id, metricsOf(leaf, chunk)] as const]
     })
-    return test({ recordCount: rowCount, columns: new Map(known) } satisfies Metrics)
+    return { recordCount: rowCount, columns: new Map(known) }
   }
+}
+
+/** False only when a row group's statistics prove that none of its rows matches. */
+export const mayMatch = (filter: Expression.Bound, columns: ReadonlyArray<Column>): ((group: RowGroup) => boolean) => {
+  const metricsOfGroup = metricsFor(filter, columns)
+  const test = Pruning.metricsMayMatch(filter)
+  return (group) => test(metricsOfGroup(group))
 }
 
 /** The rows of these groups, as few ranges as possible. */

@@ -1,8 +1,16 @@
 /** Iceberg's filters in DuckDB's SQL. */
 import type * as Expression from "@effect-iceberg/format/Expression"
-import type * as TableSchema from "@effect-iceberg/format/TableSchema"
-import { literalSql } from "./types.js"
-import { valueOf } from "../write/copy.js"
+import * as TableSchema from "@effect-iceberg/format/TableSchema"
+import { literalSql, quoteName, quoteText } from "./types.js"
+
+/** The field with this id, as an expression over columns that have the schema's names. */
+export const valueOf = (schema: TableSchema.TableSchema, id: number): string => {
+  const [column, ...below] = TableSchema.pathTo(schema, id) ?? []
+  return below.reduce(
+    (value, { name }) => `struct_extract(${value}, ${quoteText(name)})`,
+    quoteName(column?.name ?? "")
+  )
+}
 
 const comparisons = { eq: "=", "not-eq": "<>", lt: "<", "lt-eq": "<=", gt: ">", "gt-eq": ">=" }
 

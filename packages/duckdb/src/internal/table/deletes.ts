@@ -5,14 +5,15 @@ import type { Table } from "@effect-iceberg/core/Table"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as DeletionVector from "@effect-iceberg/format/DeletionVector"
 import { Malformed } from "@effect-iceberg/format/FormatError"
+import * as MetadataColumns from "@effect-iceberg/format/MetadataColumns"
 import * as NameMapping from "@effect-iceberg/format/NameMapping"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
-import * as Type from "@effect-iceberg/format/Type"
+import type * as Type from "@effect-iceberg/format/Type"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import type { Tracked } from "./fetch.js"
+import { newObject, type Reader } from "./Context.js"
 import { perFile, select } from "./select.js"
 
 /** What a relation adds so that deleted rows stay out. */
@@ -23,10 +24,7 @@ export interface Exclusion {
   readonly join: string
 }
 
-const positionFields = {
-  file_path: { id: 2147483546, name: "file_path", type: Type.string, required: true },
-  deleted: { id: 2147483545, name: "pos", type: Type.long, required: true }
-}
+const positionFields = { file_path: MetadataColumns.deleteFilePath, deleted: MetadataColumns.deletePosition }
 
 const positionMapping = NameMapping.fromSchema({
   schemaId: 0,
@@ -36,29 +34,23 @@ const positionMapping = NameMapping.fromSchema({
 
 const vectorsAtOnce = 16
 
-const newTable = ({ made, sandbox }: Tracked): string => {
-  const name = sandbox.uniqueName("deletes")
-  made.tables.push(name)
-  return name
-}
-
-const readVector = Effect.fnUntraced(function* <R>({ engine }: Tracked, { files }: Table<R>, vector: DataFile) {
+const readVector = Effect.fnUntraced(function* <R>({ caches }: Reader, { files }: Table<R>, vector: DataFile) {
   const { contentOffset, contentSizeInBytes, location, recordCount } = vector
   if (contentOffset === undefined || contentSizeInBytes === undefined) {
     return yield* new Malformed({ what: `deletion vector in ${location}`, reason: "its offset or its size is missing" })
   }
   const key = `${contentOffset}/${(yield* files.locate(location)).cacheKey}`
-  const cached = engine.vectors.get(key)
+  const cached = caches.vectors.get(key)
   if (cached !== undefined) return cached
   const blob = yield* files.readRange(location, contentOffset, contentSizeInBytes)
   const positions = yield* DeletionVector.decode(blob, { cardinality: recordCount })
-  engine.vectors.set(key, positions)
+  caches.vectors.set(key, positions)
   return positions
 })
 
 /** Gives a table of `(file, pos)`, or `undefined` if no task has a position delete or a deletion vector. */
 export const positions = <R>(
-  site: Tracked,
+  reader: Reader,
   table: Table<R>,
   tasks: ReadonlyArray<Task>
 ): Effect.Effect<string | undefined, QueryError, R> =>
@@ -67,15 +59,15 @@ export const positions = <R>(
       deletes.filter(({ content }) => content === "position-deletes").map((source) => ({ source, file, index }))
     )
     if (pairs.length === 0) return undefined
-    const name = newTable(site)
-    yield* site.sandbox.run(`CREATE TEMP TABLE ${name} (file INTEGER, pos BIGINT)`)
+    const name = newObject(reader, "TABLE", "deletes")
+    yield* reader.sandbox.run(`CREATE TEMP TABLE ${name} (file INTEGER, pos BIGINT)`)
 
     const [listed, vectors] = Arr.partition(pairs, ({ source }) => source.format === "PUFFIN")
     const sources = [...new Set(listed.map(({ source }) => source))]
-    const rows = yield* select(site, table, sources, { fields: positionFields, mapping: positionMapping })
+    const rows = yield* select(reader, table, sources, { fields: positionFields, mapping: positionMapping })
     if (rows !== undefined) {
       const indexes = new Map(sources.map((source, index) => [source, index]))
-      yield* site.sandbox.run(
+      yield* reader.sandbox.run(
         `INSERT INTO ${name} SELECT pairs.task, deleted FROM (${rows}) AS listed
          JOIN (SELECT unnest($1) AS source, unnest($2) AS location, unnest($3) AS task) AS pairs
            ON pairs.source = listed.file AND pairs.location = listed.file_path`,
@@ -88,11 +80,11 @@ export const positions = <R>(
     }
 
     for (const some of Arr.chunksOf(vectors, vectorsAtOnce)) {
-      const decoded = yield* Effect.forEach(some, ({ source }) => readVector(site, table, source), {
+      const decoded = yield* Effect.forEach(some, ({ source }) => readVector(reader, table, source), {
         concurrency: "unbounded"
       })
       // As one text, a vector crosses into DuckDB many times faster than as a list.
-      yield* site.sandbox.run(
+      yield* reader.sandbox.run(
         `INSERT INTO ${name} SELECT task, unnest(string_split(deleted, ','))
          FROM (SELECT unnest($1) AS task, unnest($2) AS deleted) WHERE deleted <> ''`,
         [some.map(({ index }) => index), decoded.map((deleted) => deleted.join(","))]
@@ -114,7 +106,7 @@ const keyField = (
 const partitionOf = (file: DataFile): string => PartitionSpec.key(file.specId, file.partition)
 
 const byEquality = <R>(
-  site: Tracked,
+  reader: Reader,
   table: Table<R>,
   schema: TableSchema.TableSchema,
   tasks: ReadonlyArray<Task>
@@ -138,7 +130,7 @@ const byEquality = <R>(
       const { equalityIds = [], location } = sources[0]
       const fields: Record<string, Type.Field> = {}
       const conditions: Array<string> = []
-      const name = newTable(site)
+      const name = newObject(reader, "TABLE", "deletes")
       for (const id of equalityIds) {
         const key = keyField([...table.metadata.schemas, schema], id)
         if (key === undefined) break
@@ -152,13 +144,13 @@ const byEquality = <R>(
         return yield* new Malformed({ what: `equality delete file ${location}`, reason })
       }
 
-      const rows = yield* select(site, table, sources, { fields })
+      const rows = yield* select(reader, table, sources, { fields })
       if (rows === undefined) return []
       const reach = perFile(
         sources.map((source) => String(reaches.get(source))),
         "file"
       )
-      yield* site.sandbox.run(
+      yield* reader.sandbox.run(
         `CREATE TEMP TABLE ${name} AS SELECT ${Object.keys(fields).join(", ")},
            ${perFile(scopes(sources), "file")} AS scope, max(${reach}) AS reach FROM (${rows}) GROUP BY ALL`
       )
@@ -178,12 +170,12 @@ const byEquality = <R>(
 }
 
 export const exclusions = <R>(
-  site: Tracked,
+  reader: Reader,
   table: Table<R>,
   schema: TableSchema.TableSchema,
   tasks: ReadonlyArray<Task>
 ): Effect.Effect<ReadonlyArray<Exclusion>, QueryError, R> =>
-  Effect.zipWith(positions(site, table, tasks), byEquality(site, table, schema, tasks), (name, others) =>
+  Effect.zipWith(positions(reader, table, tasks), byEquality(reader, table, schema, tasks), (name, others) =>
     name === undefined
       ? others
       : [{ fields: {}, join: `ANTI JOIN ${name} ON ${name}.file = data.file AND ${name}.pos = data.pos` }, ...others]

@@ -8,15 +8,10 @@ import * as Metric from "effect/Metric"
 import { closeSync, linkSync, openSync, realpathSync, write } from "node:fs"
 import { join } from "node:path"
 import { promisify } from "node:util"
-import type { Site } from "../Engine.js"
-import { mebibyte } from "../write/settings.js"
+import * as Budget from "./byteBudget.js"
+import type { Reader } from "./Context.js"
 import type { Copy } from "./Copies.js"
 import * as Layout from "../parquet/Layout.js"
-
-/** A sandbox, with a list of the files and tables that one relation put there. */
-export interface Tracked extends Site {
-  readonly made: { readonly paths: Array<string>; readonly tables: Array<string> }
-}
 
 export interface Opened {
   readonly file: DataFile
@@ -34,7 +29,7 @@ export interface Need {
 const concurrency = 16
 /** Reading a gap of this size costs less than another request. */
 const maxGap = 32 * 1024
-const maxRequestBytes = 8 * mebibyte
+const maxRequestBytes = 8 * 2 ** 20
 
 const diskError = (error: unknown): QueryError => {
   const reason = `the engine could not write to its temporary folder (${String(error)})`
@@ -52,29 +47,41 @@ const tryLink = (source: string, target: string): boolean => {
   }
 }
 
-const openOne = Effect.fnUntraced(function* <R>({ engine, made, sandbox }: Tracked, files: Files<R>, file: DataFile) {
+const readFooter = Effect.fnUntraced(function* <R>({ caches }: Reader, files: Files<R>, file: DataFile) {
   const { cacheKey, localPath } = yield* files.locate(file.location)
-  const cached = engine.layouts.get(cacheKey)
+  const cached = caches.footers.get(cacheKey)
   const { layout, tail } = cached ? { layout: cached, tail: undefined } : yield* Layout.read(files, file)
-  if (tail !== undefined) engine.layouts.set(cacheKey, layout)
+  if (tail !== undefined) caches.footers.set(cacheKey, layout)
+  return { cacheKey, localPath, layout, tail }
+})
 
+export const footers = <R>(
+  reader: Reader,
+  files: Files<R>,
+  wanted: ReadonlyArray<DataFile>
+): Effect.Effect<ReadonlyArray<Layout.Layout>, QueryError, R> =>
+  Effect.forEach(wanted, (file) => Effect.map(readFooter(reader, files, file), ({ layout }) => layout), { concurrency })
+
+const openOne = Effect.fnUntraced(function* <R>(reader: Reader, files: Files<R>, file: DataFile) {
+  const { caches, paths, sandbox } = reader
+  const { cacheKey, layout, localPath, tail } = yield* readFooter(reader, files, file)
   const path = join(yield* sandbox.folder, `${sandbox.uniqueName("file")}.parquet`)
-  made.paths.push(path)
+  paths.push(path)
   if (localPath !== undefined && tryLink(localPath, path)) return { file, layout, path, copy: undefined }
 
   if (tail !== undefined) {
     yield* Metric.incrementBy(Telemetry.fetchedBytes, Math.max(tail.bytes.length, layout.footer.length))
   }
-  const copy = yield* Effect.try({ try: () => engine.copies.link(cacheKey, layout, tail, path), catch: diskError })
+  const copy = yield* Effect.try({ try: () => caches.copies.link(cacheKey, layout, tail, path), catch: diskError })
   return { file, layout, path, copy }
 })
 
 export const open = <R>(
-  site: Tracked,
+  reader: Reader,
   files: Files<R>,
   wanted: ReadonlyArray<DataFile>
 ): Effect.Effect<ReadonlyArray<Opened>, QueryError, R> =>
-  Effect.forEach(wanted, (file) => openOne(site, files, file), wanted.length > 1 ? { concurrency } : undefined)
+  Effect.forEach(wanted, (file) => openOne(reader, files, file), wanted.length > 1 ? { concurrency } : undefined)
 
 /** Joins neighbours, and cuts what is long so that its parts arrive side by side. */
 const requestsFor = (chunks: ReadonlyArray<Layout.Range>): ReadonlyArray<Layout.Range> => {
@@ -106,7 +113,15 @@ const writeAt = async (path: string, bytes: Uint8Array, start: number): Promise<
 }
 
 /** Each caller fetches what it lacks itself, so that no request runs under another's session. */
-export const fill = <R>(files: Files<R>, needs: ReadonlyArray<Need>): Effect.Effect<void, QueryError, R> => {
+export const fill = <R>(
+  { budget }: Reader,
+  files: Files<R>,
+  needs: ReadonlyArray<Need>
+): Effect.Effect<void, QueryError, R> => {
+  for (const { chunks, opened } of needs) {
+    const bytes = chunks.reduce((total, { end, start }) => total + end - start, opened.layout.footer.length)
+    if (!budget.charge(opened.file.location, bytes)) return Budget.exceeded(budget)
+  }
   const missing = needs.map(({ chunks, opened }) => ({
     opened,
     chunks: chunks.filter((chunk) => opened.copy?.has(chunk) === false)

@@ -11,6 +11,7 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { literalSql, quoteText } from "../sql/types.js"
 import * as Column from "../parquet/Column.js"
+import type { Reader } from "./Context.js"
 import * as Fetch from "./fetch.js"
 import type { Range } from "../parquet/Layout.js"
 import { columnAlias, project, withMapping } from "./projection.js"
@@ -85,7 +86,7 @@ const identified = Effect.fnUntraced(function* <R>(table: Table<R>, request: Req
 
 /** Fetches what the request needs of these files. Gives `undefined` if that is nothing. */
 export const select = <R>(
-  site: Fetch.Tracked,
+  reader: Reader,
   table: Table<R>,
   files: ReadonlyArray<DataFile>,
   request: Request
@@ -93,7 +94,7 @@ export const select = <R>(
   Effect.gen(function* () {
     const { filter = Expression.alwaysTrue, rowLimit = Infinity } = request
     const wanted = new Set<number | undefined>(Object.values(request.fields).map(({ id }) => id))
-    const opened = (yield* Fetch.open(site, table.files, files)).map((one, index): Member => ({ ...one, index }))
+    const opened = (yield* Fetch.open(reader, table.files, files)).map((one, index): Member => ({ ...one, index }))
 
     const needs: Array<Fetch.Need> = []
     const scans: Array<() => string> = []
@@ -124,6 +125,6 @@ export const select = <R>(
     const sql = yield* Effect.try(() => scans.map((scan) => scan()).join(" UNION ALL ")).pipe(
       Effect.catchAll(({ error }) => (error instanceof Malformed ? Effect.fail(error) : Effect.die(error)))
     )
-    yield* Fetch.fill(table.files, needs)
+    yield* Fetch.fill(reader, table.files, needs)
     return sql === "" ? undefined : sql
   })

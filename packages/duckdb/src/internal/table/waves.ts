@@ -5,10 +5,9 @@ import type { Task } from "@effect-iceberg/core/Scan"
 import * as Chunk from "effect/Chunk"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { mebibyte } from "../write/settings.js"
 
 const maxFiles = 256
-const maxBytes = 512 * mebibyte
+const maxBytes = 512 * 2 ** 20
 
 export const fitsOneWave = (tasks: ReadonlyArray<Task>): boolean =>
   tasks.length <= 1 ||

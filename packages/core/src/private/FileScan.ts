@@ -1,0 +1,73 @@
+/** Plans files with no regard to a table's restrictions, for an engine that applies those to the rows itself. */
+import type { DataFile } from "@effect-iceberg/format/DataFile"
+import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { CatalogError } from "../CatalogError.js"
+import { concurrencyFor, inWaves } from "../internal/manifests/read.js"
+import { makePlanner, type PlannedManifest, type Planner } from "../internal/scan/planner.js"
+import type { Options, Plan, Report, Task } from "../Scan.js"
+import type { Table } from "../Table.js"
+import * as Telemetry from "../Telemetry.js"
+
+const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
+  items.reduce((total, item) => total + count(item), 0)
+
+const makeReport = <R>(
+  planner: Planner<R>,
+  planned: ReadonlyArray<PlannedManifest>,
+  tasks: ReadonlyArray<Task>
+): Report => {
+  const deleteFiles = new Set<DataFile>()
+  for (const task of tasks) for (const file of task.deletes) deleteFiles.add(file)
+
+  return {
+    manifestsRead: planner.manifests.length + planner.deleteManifests.length,
+    manifestsPruned: planner.pruned.length,
+    filesSelected: tasks.length,
+    filesPrunedByManifest: sum(planner.pruned, ({ content, addedFilesCount = 0, existingFilesCount = 0 }) =>
+      content === "data" ? addedFilesCount + existingFilesCount : 0
+    ),
+    filesPrunedByPartition: sum(planned, (manifest) => manifest.prunedByPartition),
+    filesPrunedByMetrics: sum(planned, (manifest) => manifest.prunedByMetrics),
+    bytesSelected: sum(tasks, (task) => task.file.sizeInBytes),
+    bytesPruned: sum(planned, (manifest) => manifest.prunedBytes),
+    deleteFiles: deleteFiles.size
+  }
+}
+
+const spanAttributes = <R>(table: Table<R>): Record<string, string> => ({
+  "iceberg.catalog": table.catalogName,
+  "iceberg.subject": Identifier.format(table.identifier)
+})
+
+/** Plans the whole scan from the table's loaded metadata, without asking the catalog again. */
+export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<Plan, CatalogError, R> =>
+  Effect.gen(function* () {
+    const planner = yield* makePlanner(table, options)
+    const concurrency = concurrencyFor(table, planner.manifests)
+    const planned = yield* Effect.forEach(planner.manifests, planner.planManifest, { concurrency })
+    const tasks = planned.flatMap((manifest) => manifest.tasks)
+    const report = makeReport(planner, planned, tasks)
+
+    yield* Effect.annotateCurrentSpan({
+      ...(planner.snapshot && { "iceberg.snapshot": String(planner.snapshot.snapshotId) }),
+      ...Object.fromEntries(Object.entries(report).map(([name, count]) => [`iceberg.plan.${name}`, count]))
+    })
+    return { snapshot: planner.snapshot, schema: planner.schema, tasks, report }
+  }).pipe(Telemetry.step("plan", spanAttributes(table)))
+
+/** The same tasks in the same order as `plan`, but data manifests are read only as the stream is pulled. */
+export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<Task, CatalogError, R> =>
+  makePlanner(table, options).pipe(
+    Telemetry.step("plan", spanAttributes(table)),
+    Effect.map((planner) =>
+      inWaves(planner.manifests, (manifest) =>
+        planner.planManifest(manifest).pipe(
+          Effect.map((planned) => planned.tasks),
+          Effect.withSpan("iceberg.plan.manifest", { attributes: spanAttributes(table), captureStackTrace: false })
+        )
+      )
+    ),
+    Stream.unwrap
+  )
