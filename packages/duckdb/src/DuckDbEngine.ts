@@ -9,7 +9,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { availableParallelism, tmpdir } from "node:os"
 import * as Engine from "./internal/Engine.js"
-import type { Limits } from "./internal/limits.js"
+import { defaultThresholds, gibibyte, type Limits, thresholds, type Tuned } from "./internal/limits.js"
 import * as Reader from "./internal/run/tableReader.js"
 import { execute } from "./internal/run/execute.js"
 import * as Writer from "./internal/run/tableWriter.js"
@@ -27,7 +27,10 @@ export interface Options {
   readonly concurrentQueries?: number | undefined
   /** Tables and views that one statement may name, 256 by default. */
   readonly tables?: number | undefined
-  /** Bytes of data files that one query may read, 16 GiB by default. */
+  /**
+   * Bytes of data and delete files that one statement or one `Write` call may read, 16 GiB by default. `Read`, change
+   * streams and compaction pass over a whole table, and are held to it batch by batch.
+   */
   readonly fetchBytes?: number | undefined
   /** Memory of one statement, 1 GiB by default. Joins, sorts and aggregates spill to disk beyond it. */
   readonly memoryBytes?: number | undefined
@@ -43,10 +46,10 @@ export interface Options {
   readonly viewDialects?: ReadonlyArray<string> | undefined
 }
 
-const gibibyte = 2 ** 30
-
-const limitsOf = (options: Options): Limits => ({
-  isolation: options.isolation ?? "instance",
+const limitsOf = (options: Options & Tuned): Limits => ({
+  ...defaultThresholds,
+  ...options[thresholds],
+  isolation: options.isolation,
   threads: options.threads ?? availableParallelism(),
   concurrentQueries: options.concurrentQueries ?? 32,
   tables: options.tables ?? 256,

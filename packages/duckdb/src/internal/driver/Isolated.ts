@@ -3,7 +3,7 @@ import { ExecutionFailure, LimitExceeded } from "@effect-iceberg/core/QueryError
 import { fork } from "node:child_process"
 import { createRequire } from "node:module"
 import { deserialize } from "node:v8"
-import { mebibyte } from "../write/settings.js"
+import { mebibyte } from "../limits.js"
 import type { Database, Driver, Settings } from "./Driver.js"
 import { type Arguments, type Name, pack, type Reply, type Request, type Results, unpack } from "./messages.js"
 
