@@ -54,8 +54,17 @@ export interface Access<R> {
   /** Asks for fresh grants, under the same session. */
   readonly renew?: Effect<ReadonlyArray<Grant>, CatalogError, R> | undefined
   readonly signer?: Signer<R> | undefined
-  /** Whether a file that nothing else covers may be reached with this process's own keys and file system. */
-  readonly ownKeys: boolean
+  /** The grants that came with the table's scan plans. It gives the same array until they change. */
+  readonly planGrants?: (() => ReadonlyArray<Grant>) | undefined
+  /**
+   * Whether a file that nothing else covers may be reached with this process's own keys and file system, or the folders
+   * in which it may. A local file under such a folder, or under a grant, cannot be a link that leads out of it.
+   */
+  readonly ownKeys: boolean | ReadonlyArray<string>
+  /** Why the catalog lets this caller read, or write, none of the files. That then fails with `Forbidden`. */
+  readonly forbidden?: { readonly read?: string | undefined; readonly write?: string | undefined } | undefined
+  /** What to set, for the error about a file that nothing covers. */
+  readonly advice?: string | undefined
 }
 
 /** An entry of a listing. */

@@ -1,8 +1,8 @@
 /** Where a table's new files go. */
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import { dataFolder, metadataFolder } from "@effect-iceberg/format/TableProperties"
 import { randomUUID } from "node:crypto"
-import { dataFolder, metadataFolder } from "./internal/commit/folders.js"
 import { schemaForSpec } from "./internal/manifests/specs.js"
 
 /** What a new data or delete file holds. */

@@ -1,6 +1,6 @@
 /** Installs pinned programs once, each set in a folder of its own. */
 import { createHash } from "node:crypto"
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
@@ -76,3 +76,12 @@ export const maven = (...artifacts: ReadonlyArray<string>): Effect.Effect<string
     )
     return Process.run("mvn", ["-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"], { cwd: folder })
   }).pipe(Effect.map((folder) => join(folder, "jars")))
+
+/** One file of Maven, as `group:artifact:version:type[:classifier]`, without its dependencies. Gives its path. */
+export const mavenFile = (artifact: string): Effect.Effect<string> =>
+  once("maven", [artifact], (cwd) => {
+    mkdirSync(cwd)
+    return Process.run("mvn", ["-q", "-B", "dependency:copy", `-Dartifact=${artifact}`, "-DoutputDirectory=file"], {
+      cwd
+    })
+  }).pipe(Effect.map((folder) => join(folder, "file", readdirSync(join(folder, "file")).join())))

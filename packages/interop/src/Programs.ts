@@ -64,3 +64,18 @@ export const trino: Effect.Effect<string> = Install.once("trino", [trinoVersion]
 )
 
 export const trinoJava: Effect.Effect<string> = Install.conda("openjdk=25")
+
+/** The jar of Nessie's server, which holds its dependencies. It runs on `trinoJava`. */
+export const nessie: Effect.Effect<string> = Install.mavenFile(
+  "org.projectnessie.nessie:nessie-quarkus:0.99.0:jar:runner"
+)
+
+/** What Apache's reference REST server needs beside the `compatibilityKit`. */
+export const referenceServerJars: Effect.Effect<string> = Install.maven(
+  "org.eclipse.jetty.ee10:jetty-ee10-servlet:12.1.8",
+  `org.apache.iceberg:iceberg-aws:${iceberg}`,
+  `org.apache.iceberg:iceberg-aws-bundle:${iceberg}`,
+  "org.xerial:sqlite-jdbc:3.53.4.0"
+)
+
+export const miniStack: Effect.Effect<string> = Install.python("ministack==1.5.33", "boto3")

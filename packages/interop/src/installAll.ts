@@ -6,9 +6,12 @@ import {
   compatibilityKit,
   gcsEmulator,
   minio,
+  miniStack,
+  nessie,
   postgres,
   pyiceberg,
   pyspark,
+  referenceServerJars,
   seaweedFs,
   sparkJars,
   trino,
@@ -18,8 +21,8 @@ import {
 // Maven and micromamba each keep one cache that only one process may write, so a queue has one installer.
 const queues: ReadonlyArray<Readonly<Record<string, Effect.Effect<string>>>> = [
   { minio, postgres, seaweedFs, trinoJava },
-  { compatibilityKit, sparkJars, trino },
-  { pyiceberg, gcsEmulator, pyspark }
+  { compatibilityKit, sparkJars, trino, nessie, referenceServerJars },
+  { pyiceberg, gcsEmulator, pyspark, miniStack }
 ]
 
 const install = ([name, program]: readonly [string, Effect.Effect<string>]) =>

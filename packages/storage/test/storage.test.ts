@@ -5,7 +5,7 @@ import * as Location from "@effect-iceberg/storage/Location"
 import * as Storage from "@effect-iceberg/storage/Storage"
 import { afterEach, describe, expect, it, vi } from "@effect/vitest"
 import { Deferred, Effect, Either, Fiber, Redacted, Schedule, Stream, TestClock } from "effect"
-import { readdirSync, statSync, writeFileSync } from "node:fs"
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs"
 import { inspect } from "node:util"
 
 const MiB = 2 ** 20
@@ -126,6 +126,63 @@ describe("local files", () => {
       expect((yield* files.locate(`file://${folder}/t/a%20b`)).localPath).toBe(`${folder}/t/a%20b`)
       expect((yield* Effect.flip(files.readRange(`${folder}/source`, -1, 2)))._tag).toBe("Invalid")
       expect((yield* Effect.flip(files.readRange(`${folder}/source`, 0, 2 ** 40)))._tag).toBe("StorageFailure")
+    })
+  )
+
+  it.scoped.each([
+    ["a grant", (folder) => ({ grants: [grant(folder)] })],
+    ["a grant beside the process's own keys", (folder) => ({ grants: [grant(folder)], ownKeys: true })],
+    ["the process's own keys for one folder", (folder) => ({ ownKeys: [folder] })]
+  ])("follow no link out of %s", ([, accessTo]) =>
+    Effect.gen(function* () {
+      const root = yield* Process.tempFolder
+      for (const name of ["real/t1/own", "real/t10"]) mkdirSync(`${root}/${name}`, { recursive: true })
+      writeFileSync(`${root}/real/t10/f`, "theirs")
+      writeFileSync(`${root}/real/t1/own/f`, "mine")
+      // The way to the folder may have links, as may the folder where they stay inside it.
+      symlinkSync(`${root}/real`, `${root}/lake`)
+      const table = `${root}/lake/t1`
+      for (const [name, target] of Object.entries({
+        data: "../t10",
+        f: "../t10/f",
+        g: "../t10/f",
+        in: "own",
+        loop: "loop"
+      })) {
+        symlinkSync(target, `${table}/${name}`)
+      }
+      const files = yield* open(accessTo(table))
+
+      const escapes = [
+        ...["f", "data/f"].flatMap((name) => [
+          files.read(`${table}/${name}`),
+          files.readRange(`${table}/${name}`, 0, 1),
+          files.readTail(`${table}/${name}`, 1),
+          files.locate(`${table}/${name}`)
+        ]),
+        files.write(`${table}/data/f`, digits),
+        files.write(`${table}/data/new/g`, digits),
+        files.upload(`${table}/data/h`, `${table}/own/f`),
+        files.delete([`${table}/data/f`]),
+        Stream.runDrain(files.list(`${table}/data`))
+      ]
+      for (const escape of escapes) expect((yield* Effect.flip(escape)).message).toContain("a symbolic link leads out")
+      expect((yield* Effect.flip(files.read(`${table}/loop`)))._tag).toBe("StorageFailure")
+
+      expect(text(yield* files.read(`${table}/in/f`))).toBe("mine")
+      expect(yield* Stream.runCount(files.list(table))).toBe(1)
+      yield* files.write(`${table}/f`, digits)
+      yield* files.delete([`${table}/g`, `${table}/data`])
+      expect([readdirSync(`${root}/real/t10`), readFileSync(`${root}/real/t10/f`, "utf8")]).toEqual([["f"], "theirs"])
+    })
+  )
+
+  it.scoped("are reached with the process's own keys only in the folders that are named", () =>
+    Effect.gen(function* () {
+      const root = yield* Process.tempFolder
+      const files = yield* open({ ownKeys: [`${root}/t1`, "s3://"] })
+      yield* files.write(`${root}/t1/f`, digits)
+      expect((yield* Effect.flip(files.write(`${root}/t10/f`, digits)))._tag).toBe("AccessDenied")
     })
   )
 

@@ -16,10 +16,13 @@ interface Stored {
 }
 
 const isAllowed = (access: Access<unknown>, location: string, intent: "read" | "write"): boolean => {
-  const [grant] = access.grants
+  const [grant] = [...(access.planGrants?.() ?? []), ...access.grants]
     .filter(({ prefix }) => Location.contains(prefix, location))
     .toSorted((a, b) => Location.normalize(b.prefix).length - Location.normalize(a.prefix).length)
-  if (grant === undefined) return access.ownKeys
+  if (grant === undefined) {
+    const { ownKeys } = access
+    return typeof ownKeys === "boolean" ? ownKeys : ownKeys.some((folder) => Location.contains(folder, location))
+  }
   return intent === "read" || Redacted.value(grant.config)["file.access"] !== "read"
 }
 

@@ -16,6 +16,8 @@ import type { Named } from "./Store.js"
 interface Reach {
   readonly store: StoreName
   readonly prefix: string
+  /** The path of a local folder. */
+  readonly folder?: string | undefined
 }
 
 interface Granted extends Reach {
@@ -29,7 +31,7 @@ interface Granted extends Reach {
 export type Authority<R> =
   | Granted
   | { readonly kind: "signer"; readonly properties: Properties; readonly signer: Signer<R> }
-  | { readonly kind: "own"; readonly tableSettings: Properties }
+  | { readonly kind: "own"; readonly tableSettings: Properties; readonly folder?: string | undefined }
 
 export interface Authorities<R> {
   /** The authority as it stands, with no I/O. */
@@ -51,7 +53,8 @@ const reachOf = (prefix: string): Reach | undefined => {
   if (wholeStore !== undefined) return { store: wholeStore, prefix: "" }
   const parsed = Location.parse(prefix)
   if (Either.isLeft(parsed)) return undefined
-  return { store: parsed.right.store, prefix: Location.join(Location.normalize(prefix), "") }
+  const folder = parsed.right.store === "file" ? parsed.right.path : undefined
+  return { store: parsed.right.store, prefix: Location.join(Location.normalize(prefix), ""), folder }
 }
 
 const reaches = (reach: Reach, file: Location.Location): boolean =>
@@ -76,30 +79,47 @@ export const makeAuthorities = <R>(access: Access<R>, ownSettings: Properties): 
       })
       .sort((a, b) => b.prefix.length - a.prefix.length)
 
-  let grants = prepare(access.grants)
+  let given = access.grants
+  let planned = access.planGrants?.()
+  // Of two grants with one prefix, the plan's comes first.
+  let grants = prepare([...(planned ?? []), ...given])
+  const setGrants = (ofTable: ReadonlyArray<Grant>): void => {
+    given = ofTable
+    planned = access.planGrants?.()
+    grants = prepare([...(planned ?? []), ...given])
+  }
+
   const signerReach = access.signer && reachOf(access.signer.prefix)
   const signing: Authority<R> | undefined = access.signer && {
     kind: "signer",
     properties: settings,
     signer: access.signer
   }
-  const own: Authority<R> | undefined = access.ownKeys ? { kind: "own", tableSettings } : undefined
+  const ownReaches =
+    typeof access.ownKeys === "boolean" ? [] : access.ownKeys.flatMap((folder) => reachOf(folder) ?? [])
+  const own = (file: Location.Location): Authority<R> | undefined => {
+    const reach = ownReaches.find((candidate) => reaches(candidate, file))
+    return access.ownKeys === true || reach ? { kind: "own", tableSettings, folder: reach?.folder } : undefined
+  }
   const renewals = SingleFlight.make<void, CatalogError>()
 
   const signerFor: Authorities<R>["signerFor"] = (file) =>
     file.store !== "file" && signerReach !== undefined && reaches(signerReach, file) ? access.signer : undefined
 
-  const find: Authorities<R>["find"] = (file) =>
-    Either.fromNullable(
-      grants.find((grant) => reaches(grant, file)) ?? (signerFor(file) === undefined ? own : signing),
-      () => new AccessDenied({ location: file.text, reason: "the catalog granted nothing that covers it" })
+  const uncovered = ["the catalog granted nothing that covers it", access.advice].filter(Boolean).join(". ")
+  const find: Authorities<R>["find"] = (file) => {
+    if (planned !== access.planGrants?.()) setGrants(given)
+    return Either.fromNullable(
+      grants.find((grant) => reaches(grant, file)) ?? (signerFor(file) === undefined ? own(file) : signing),
+      () => new AccessDenied({ location: file.text, reason: uncovered })
     )
+  }
 
   const renew: Authorities<R>["renew"] = (stale) =>
     Effect.suspend(() => {
       if (access.renew === undefined || !grants.some((grant) => grant === stale)) return Effect.void
       const replace = Effect.zipWith(access.renew, Clock.currentTimeMillis, (renewed, nowMs) => {
-        grants = prepare(renewed)
+        setGrants(renewed)
         for (const grant of grants) grant.renewAtMs = Math.max(renewalTime(grant, nowMs), nowMs + pauseMs)
       })
       return renewals("grants", replace)

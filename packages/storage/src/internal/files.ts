@@ -1,5 +1,5 @@
 /** One table's handle: it parses each location, refuses what is not granted, and hands the rest to its store. */
-import type { CatalogError } from "@effect-iceberg/core/CatalogError"
+import { type CatalogError, Forbidden } from "@effect-iceberg/core/CatalogError"
 import type { Access, Files, PresignedUrl, Signer } from "@effect-iceberg/core/FileIO"
 import { AccessDenied } from "@effect-iceberg/core/StorageError"
 import { Invalid, Malformed } from "@effect-iceberg/format/FormatError"
@@ -10,6 +10,7 @@ import * as Stream from "effect/Stream"
 import * as Location from "../Location.js"
 import { makeAuthorities } from "./authorities.js"
 import type { OpenStore } from "./cloud/stores.js"
+import { confine } from "./links.js"
 import { local } from "./local.js"
 import type { Properties } from "./properties.js"
 import type { Named, Store } from "./Store.js"
@@ -48,14 +49,20 @@ export const openFiles = <R>(
   const cloud = Effect.map(clouds, (open) => (opened ??= open(authorities)))
 
   const granted = (text: string, mode: "read" | "write"): Either.Either<File, CatalogError> =>
-    Either.flatMap(Location.parse(text), (location) => {
+    Either.flatMap(Location.parse(text), (location): Either.Either<File, CatalogError> => {
+      const refusal = access.forbidden?.[mode]
+      if (refusal !== undefined) return Either.left(new Forbidden({ reason: refusal }))
       const file = { ...location, text }
-      return Either.flatMap(authorities.find(file), (authority) => {
-        // A cloud enforces its own credential. For local files, this is the only guard.
-        const readOnly = authority.kind === "grant" && authority.properties["file.access"] === "read" && !access.ownKeys
-        return mode === "write" && readOnly
-          ? Either.left(new AccessDenied({ location: text, reason: "the catalog granted only reading" }))
-          : Either.right(file)
+      return Either.flatMap(authorities.find(file), (authority): Either.Either<File, CatalogError> => {
+        // A cloud enforces its own credential. For local files, these are the only guards.
+        if (file.store !== "file" || authority.kind === "signer") return Either.right(file)
+        const readOnly = authority.kind === "grant" && authority.properties["file.access"] === "read"
+        if (mode === "write" && readOnly && access.ownKeys !== true) {
+          return Either.left(new AccessDenied({ location: text, reason: "the catalog granted only reading" }))
+        }
+        return authority.folder === undefined
+          ? Either.right(file)
+          : Either.map(confine(file, authority.folder, mode), (path) => ({ ...file, path }))
       })
     })
 

@@ -12,7 +12,14 @@ import type { Entry, Named, Store } from "./Store.js"
 
 const codeOf = (error: unknown): unknown => (Predicate.hasProperty(error, "code") ? error.code : undefined)
 
-const isMissing = (error: unknown): boolean => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR"
+export const isMissing = (error: unknown): boolean => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR"
+
+export const storageError = (operation: string, location: string, error: unknown): StorageError => {
+  const reason = error instanceof Error ? error.message : String(error)
+  if (operation === "read" && isMissing(error)) return new FileNotFound({ location })
+  if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return new AccessDenied({ location, reason })
+  return new StorageFailure({ operation, location, reason })
+}
 
 /** Runs file system calls, and turns their failure into a storage error about `location`. */
 export const attempt = <A>(
@@ -20,15 +27,7 @@ export const attempt = <A>(
   location: string,
   run: () => Promise<A>
 ): Effect.Effect<A, StorageError> =>
-  Effect.tryPromise({
-    try: run,
-    catch: (error) => {
-      const reason = error instanceof Error ? error.message : String(error)
-      if (operation === "read" && isMissing(error)) return new FileNotFound({ location })
-      if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return new AccessDenied({ location, reason })
-      return new StorageFailure({ operation, location, reason })
-    }
-  })
+  Effect.tryPromise({ try: run, catch: (error) => storageError(operation, location, error) })
 
 const unlessMissing = <A>(promise: Promise<A>): Promise<A | undefined> =>
   promise.catch((error: unknown) => (isMissing(error) ? undefined : Promise.reject(error)))

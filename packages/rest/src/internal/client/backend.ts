@@ -100,7 +100,9 @@ export const makeBackend = <R>(api: Api<R>, tables: TableLoading<R>): CatalogBac
     listTables: list(endpoints.listTables),
     tableExists: (identifier) => exists(endpoints.tableExists, endpoints.loadTable, identifier),
     renameTable: rename(endpoints.renameTable),
-    dropTable: (identifier) => api.call(endpoints.dropTable, { ...identifier, body: undefined }),
+    // Lakekeeper purges unless it is told not to.
+    dropTable: (identifier) =>
+      api.call(endpoints.dropTable, { ...identifier, query: { purgeRequested: "false" }, body: undefined }),
     purgeTable: (identifier) =>
       api.call(endpoints.dropTable, { ...identifier, query: { purgeRequested: "true" }, body: undefined }),
     updateTable: (commit, options) =>

@@ -5,6 +5,7 @@ import type { Proof } from "../../Authentication.js"
 import * as Protocol from "../../Protocol.js"
 import { makeApi, type Server } from "./api.js"
 import { type Properties, settingsOf } from "./settings.js"
+import { withOpaqueSpan } from "./span.js"
 import { makeTransport } from "./transport.js"
 
 const { config } = Protocol.endpoints
@@ -48,4 +49,4 @@ export const discover = (
       endpoints: new Set(reply.endpoints?.length ? reply.endpoints : assumedEndpoints(properties)),
       takesIdempotencyKeys: reply["idempotency-key-lifetime"] !== undefined
     }
-  }).pipe(Effect.withSpan("iceberg.catalog.config"))
+  }).pipe(withOpaqueSpan("iceberg.catalog.config"))

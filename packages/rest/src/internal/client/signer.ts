@@ -9,6 +9,7 @@ import * as Redacted from "effect/Redacted"
 import * as Protocol from "../../Protocol.js"
 import type { Api } from "./api.js"
 import { httpUrl, type Properties } from "./settings.js"
+import { withOpaqueSpan } from "./span.js"
 
 const urlsPerRequest = 100
 
@@ -34,7 +35,7 @@ export const signerOf = <R>(
     Effect.flatMap(
       Either.flatMap(path, (text) => httpUrl("The signer's endpoint", text.replace(/^\//, ""), base)),
       (url) => api.call(endpoint, { ...identifier, url, headers, body })
-    ).pipe(Effect.withSpan("iceberg.sign", { captureStackTrace: false }))
+    ).pipe(withOpaqueSpan("iceberg.sign"))
 
   const presignAll: Signer<R>["presign"] = (requests) =>
     ask(Protocol.endpoints.presign, { requests }).pipe(

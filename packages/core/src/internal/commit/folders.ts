@@ -1,1 +1,0 @@
-export { dataFolder, metadataFolder } from "@effect-iceberg/format/TableProperties"
