@@ -19,9 +19,9 @@ import { compact } from "../write/compact.js"
 import { checkWritable, writeData } from "../write/dataFiles.js"
 import { appendFiles, upsert } from "../write/insert.js"
 import { modify } from "../write/rowChanges.js"
-import { rowEncoder } from "../write/rowChunks.js"
+import { rowEncoder } from "../driver/rowChunks.js"
 import { fromExpression, select, selectFiles, type Selection } from "../write/selection.js"
-import { forEachRun, stage } from "../write/staging.js"
+import { forEachRun, stage } from "../driver/staging.js"
 import { type Destination, destination, type Workspace } from "../write/Workspace.js"
 
 /** A workspace that takes the parameters of the caller's `sql` fragments as it meets them. */

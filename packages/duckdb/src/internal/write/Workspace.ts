@@ -53,8 +53,7 @@ export const keep = <R>({ parameters, sandbox }: Workspace<R>, query: string): E
   return Effect.as(sandbox.run(`CREATE TEMP TABLE ${name} AS ${query}`, parameters), name)
 }
 
-export const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
-  items.reduce((total, item) => total + count(item), 0)
+export { sum } from "../numbers.js"
 
 export const noRows: Counts = { rowsInserted: 0, rowsUpdated: 0, rowsDeleted: 0 }
 

@@ -5,10 +5,11 @@ import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
+import { mebibyte } from "../numbers.js"
 
 type Properties = TableMetadata["properties"]
 
-export const mebibyte = 1024 * 1024
+export { mebibyte }
 
 const wholeNumber = <A>(
   properties: Properties,

@@ -6,9 +6,9 @@ import * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
-import type { Engine } from "../Engine.js"
-import type { Sealed } from "../driver/Driver.js"
-import { hostOf } from "../driver/Pool.js"
+import type { Limits } from "../limits.js"
+import type { Sealed } from "./Driver.js"
+import { hostOf } from "./Pool.js"
 
 export interface RowChunk {
   readonly chunk: Sealed
@@ -178,7 +178,7 @@ const encoder = (field: Type.Field, path: string, tally: Tally): Encoder => {
 
 /** The function takes at most `chunkRows` rows at a time. */
 export const rowEncoder = (
-  { limits }: Engine,
+  { limits }: { readonly limits: Limits },
   fields: ReadonlyArray<Type.Field>
 ): ((rows: ReadonlyArray<unknown>) => Effect.Effect<RowChunk, RowMismatch>) => {
   const tally = { bytes: 0 }

@@ -1,0 +1,75 @@
+/** Gets an application's rows into a sandbox, in bounded memory. */
+import type { QueryError } from "@effect-iceberg/core/QueryError"
+import type * as Type from "@effect-iceberg/format/Type"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { Limits } from "../limits.js"
+import { mebibyte } from "../numbers.js"
+import { quoteName, typeSql } from "../sql/types.js"
+import { chunkRows } from "./Driver.js"
+import { type RowChunk, rowEncoder } from "./rowChunks.js"
+import type { Sandbox } from "./Sandbox.js"
+
+/** How much of a stream waits in memory before it is written. */
+const bufferBytes = 128 * mebibyte
+
+/** Hands over the rows in runs of about `bufferBytes`. */
+export const forEachRun = <E, R, R2>(
+  engine: { readonly limits: Limits },
+  fields: ReadonlyArray<Type.Field>,
+  rows: Stream.Stream<unknown, E, R>,
+  use: (chunks: ReadonlyArray<RowChunk>) => Effect.Effect<unknown, QueryError, R2>
+): Effect.Effect<void, QueryError | E, R | R2> =>
+  Effect.gen(function* () {
+    const encode = rowEncoder(engine, fields)
+    let waiting: Array<unknown> = []
+    let chunks: Array<RowChunk> = []
+    let bytes = 0
+    // Wide rows make short chunks, so that few of them wait as objects.
+    let chunkLength = 8
+
+    const flush = Effect.suspend(() => {
+      const run = chunks
+      chunks = []
+      bytes = 0
+      return run.length > 0 ? use(run) : Effect.void
+    })
+    const pack = Effect.gen(function* () {
+      const chunk = yield* encode(waiting)
+      chunkLength = Math.min(chunkRows, 16 * chunkLength, Math.ceil((waiting.length * 4 * mebibyte) / chunk.bytes))
+      waiting = []
+      chunks.push(chunk)
+      bytes += chunk.bytes
+      if (bytes >= bufferBytes) yield* flush
+    })
+
+    yield* Stream.runForEachChunk(rows, (arrived) =>
+      Effect.gen(function* () {
+        for (const row of arrived) if (waiting.push(row) >= chunkLength) yield* pack
+      })
+    )
+    if (waiting.length > 0) yield* pack
+    yield* flush
+  })
+
+/** A temporary table with these columns, and a way to add to it. */
+export const stage = Effect.fnUntraced(function* ({ sandbox }: { readonly sandbox: Sandbox }, fields: ReadonlyArray<Type.Field>) {
+  const table = sandbox.uniqueName("rows")
+  const columns = fields.map(
+    ({ name, type }) => `${quoteName(name)} ${type.kind === "unknown" ? "INTEGER" : typeSql(type)}`
+  )
+  yield* sandbox.run(`CREATE TEMP TABLE ${table} (${columns.join(", ")})`)
+
+  const add = (chunks: ReadonlyArray<RowChunk>): Effect.Effect<void, QueryError> =>
+    Effect.forEach(
+      Arr.chunksOf(chunks, 32),
+      (some) =>
+        sandbox.append(
+          table,
+          some.map(({ chunk }) => chunk)
+        ),
+      { discard: true }
+    )
+  return { table, add }
+})
