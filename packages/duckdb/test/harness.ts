@@ -1,11 +1,8 @@
 import { Query, Scan, Session, SessionCatalog, SessionContext, sql } from "@effect-iceberg/core"
 import { PartitionSpec } from "@effect-iceberg/format"
 import { Lakehouse } from "@effect-iceberg/testing"
-import { Effect, Either, FastCheck as fc, ManagedRuntime } from "effect"
+import { Effect, Either, FastCheck as fc, Layer, ManagedRuntime } from "effect"
 import { afterAll } from "vitest"
-
-const runtime = ManagedRuntime.make(Lakehouse.layerWith({ catalogs: ["iceberg", "other"] }))
-afterAll(() => runtime.dispose())
 
 let namespaces = 0
 
@@ -14,16 +11,28 @@ export const run = (statement, options?) =>
 
 export const inSession = (properties) => Session.withSession(SessionContext.make({ identity: "alice", properties }))
 
-/** Runs a generator in a namespace of its own, which is the session's default. */
-export const inLake = (body) => () => {
-  const namespace = `n${namespaces++}`
-  return runtime.runPromise(
-    Effect.zipRight(
-      run(`CREATE SCHEMA ${namespace}`),
-      Effect.gen(() => body(namespace))
-    ).pipe(inSession({ namespace }))
-  )
+/** Gives {@link inLake} for a lakehouse of these engine options, which is built by the first test that uses it. */
+export const lakeWith = (engine, layer = Layer.empty) => {
+  const lakehouse = Lakehouse.layerWith({
+    catalogs: ["iceberg", "other"],
+    engine: { isolation: "instance", ...engine }
+  })
+  const runtime = ManagedRuntime.make(Layer.provideMerge(lakehouse, layer))
+  afterAll(() => runtime.dispose())
+
+  return (body) => () => {
+    const namespace = `n${namespaces++}`
+    return runtime.runPromise(
+      Effect.zipRight(
+        run(`CREATE SCHEMA ${namespace}`),
+        Effect.gen(() => body(namespace))
+      ).pipe(inSession({ namespace }))
+    )
+  }
 }
+
+/** Runs a generator in a namespace of its own, which is the session's default. */
+export const inLake = lakeWith({})
 
 /** The rows of a query, each as an array. */
 export const cells = (statement) => Effect.map(run(statement), ({ rows }) => rows.map((row) => Object.values(row)))

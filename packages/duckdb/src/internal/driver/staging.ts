@@ -54,7 +54,10 @@ export const forEachRun = <E, R, R2>(
   })
 
 /** A temporary table with these columns, and a way to add to it. */
-export const stage = Effect.fnUntraced(function* ({ sandbox }: { readonly sandbox: Sandbox }, fields: ReadonlyArray<Type.Field>) {
+export const stage = Effect.fnUntraced(function* (
+  { sandbox }: { readonly sandbox: Sandbox },
+  fields: ReadonlyArray<Type.Field>
+) {
   const table = sandbox.uniqueName("rows")
   const columns = fields.map(
     ({ name, type }) => `${quoteName(name)} ${type.kind === "unknown" ? "INTEGER" : typeSql(type)}`
