@@ -15,10 +15,14 @@ import * as ReplaceTable from "./internal/actions/replaceTable.js"
 import * as RewriteFiles from "./internal/actions/rewriteFiles.js"
 import * as RewriteManifests from "./internal/actions/rewriteManifests.js"
 import * as Settings from "./internal/actions/settings.js"
-import type * as internal from "./internal/commit/action.js"
+import type { ActionTypeId } from "./internal/commit/action.js"
 
 /** One change to one table. A commit applies it to the table's latest state, again for each attempt. */
-export interface Action extends internal.Action {}
+export interface Action {
+  readonly [ActionTypeId]: typeof ActionTypeId
+  /** The function that made it, such as `append`. */
+  readonly name: string
+}
 
 /** Where a new snapshot goes, and what it says of itself. */
 export interface SnapshotOptions {
@@ -28,7 +32,10 @@ export interface SnapshotOptions {
   readonly summary?: Readonly<Record<string, string>> | undefined
 }
 
-/** Adds data files. It conflicts with no other change of rows. */
+/**
+ * Adds data files. It conflicts with no other change of rows. A file that was not written for the table is added in
+ * place: the table reads it, and never deletes it.
+ */
 export const append: (files: ReadonlyArray<DataFile>, options?: SnapshotOptions) => Action = Append.append
 
 /** The files of a delete, an update, a merge or an overwrite: copy-on-write, merge-on-read or both. */

@@ -12,7 +12,7 @@ import type { Session } from "./Session.js"
 import { checkOwner, type Table } from "./Table.js"
 
 /** Actions on one table that land together or not at all. Like its table, it works only under one session. */
-export interface Transaction<R = Session> extends Pick<State.State<R>, typeof State.SealId> {
+export interface Transaction<R = Session> {
   /** The table as the transaction found it. It may be staged. */
   readonly base: Table<R>
   /** The base with the actions so far applied, to read the transaction's own writes. With no actions it does no I/O. */
@@ -65,7 +65,7 @@ export const commitAll = <R>(
       return yield* new Invalid({ reason: "One commit cannot hold two transactions on the same table" })
     }
 
-    const pending = yield* Effect.forEach(transactions, (transaction) => transaction[State.SealId])
+    const pending = yield* Effect.forEach(transactions, State.seal)
     return (yield* Loop.commitAll(pending)).map(toCommitted)
   })
 

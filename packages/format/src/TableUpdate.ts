@@ -18,7 +18,12 @@ import type { TableSchema } from "./TableSchema.js"
 export type TableUpdate =
   | { readonly action: "assign-uuid"; readonly uuid: string }
   | { readonly action: "upgrade-format-version"; readonly formatVersion: number }
-  | { readonly action: "add-schema"; readonly schema: TableSchema }
+  | {
+      readonly action: "add-schema"
+      readonly schema: TableSchema
+      /** The table's highest column id after the update. The specification has dropped it, and Nessie needs it. */
+      readonly lastColumnId?: number | undefined
+    }
   | { readonly action: "set-current-schema"; readonly schemaId: number }
   | { readonly action: "remove-schemas"; readonly schemaIds: ReadonlyArray<number> }
   | { readonly action: "add-spec"; readonly spec: PartitionSpec.PartitionSpec }
@@ -75,7 +80,7 @@ export const staleness = (
 export const forCreate = (staged: TableMetadata.TableMetadata): ReadonlyArray<TableUpdate> => [
   ...(staged.tableUuid === undefined ? [] : [{ action: "assign-uuid", uuid: staged.tableUuid } as const]),
   { action: "upgrade-format-version", formatVersion: staged.formatVersion },
-  { action: "add-schema", schema: TableMetadata.currentSchema(staged) },
+  { action: "add-schema", schema: TableMetadata.currentSchema(staged), lastColumnId: staged.lastColumnId },
   { action: "set-current-schema", schemaId: Rules.lastAdded },
   { action: "add-spec", spec: TableMetadata.defaultSpec(staged) },
   { action: "set-default-spec", specId: Rules.lastAdded },

@@ -474,11 +474,11 @@ describe("maintenance", () => {
       const spellings = [`file:${root}/data/a.json`, `${root}//data/b.json`, `${warehouse}/link/data/c.json`]
       yield* apply(table, Action.append(spellings.map((location) => ({ ...file, location }))))
 
-      const dry = yield* Maintenance.removeOrphanFiles(table, { dryRun: true })
+      const dry = yield* Maintenance.removeOrphanFiles(table, { dryRun: true, force: true })
       const found = dry.orphans.map(({ location }) => T.pathOf(location))
       expect([found.sort((a, b) => a.localeCompare(b)), dry.bytes]).toEqual([orphans, 6])
       expect(orphans.every(existsSync)).toBe(true)
-      yield* Maintenance.removeOrphanFiles(table)
+      yield* Maintenance.removeOrphanFiles(table, { force: true })
       expect([orphans.some(existsSync), spared.every(existsSync)]).toEqual([false, true])
       expect(yield* messageOf(Maintenance.removeOrphanFiles(table, { minAge: "1 hour" }))).toMatch(/allowRecent/)
     })

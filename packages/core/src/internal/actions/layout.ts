@@ -4,21 +4,25 @@ import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SchemaChange from "@effect-iceberg/format/SchemaChange"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Either from "effect/Either"
 import { type Action, metadataAction, type Updates } from "../commit/action.js"
 
 /** In an update, the id of whatever the update before it added. */
 export const lastAdded = -1
 
+export const addSchema = (metadata: TableMetadata.TableMetadata, schema: TableSchema.TableSchema): Updates[number] => ({
+  action: "add-schema",
+  schema,
+  lastColumnId: Math.max(metadata.lastColumnId, TableSchema.highestFieldId(schema))
+})
+
 export const updateSchema = (changes: ReadonlyArray<SchemaChange.SchemaChange>): Action =>
   metadataAction("updateSchema", (metadata) =>
     Either.gen(function* () {
       const schema = yield* SchemaChange.apply(metadata, changes)
       const mapping = yield* NameMapping.updatedProperties(metadata.properties, schema)
-      const updates: Updates = [
-        { action: "add-schema", schema },
-        { action: "set-current-schema", schemaId: lastAdded }
-      ]
+      const updates: Updates = [addSchema(metadata, schema), { action: "set-current-schema", schemaId: lastAdded }]
       return Object.keys(mapping).length === 0 ? updates : [...updates, { action: "set-properties", updates: mapping }]
     })
   )

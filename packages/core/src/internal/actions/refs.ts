@@ -5,7 +5,7 @@ import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Iterable from "effect/Iterable"
-import { type Action, makeAction, metadataAction, noUpdates, PrepareId, type Updates } from "../commit/action.js"
+import { type Action, makeAction, metadataAction, noUpdates, prepare, type Updates } from "../commit/action.js"
 import { append } from "./append.js"
 
 type Metadata = TableMetadata.TableMetadata
@@ -58,14 +58,14 @@ export const createBranch = (name: string, options: RefOptions = {}): Action =>
   makeAction("createBranch", (origin) => {
     const { refs } = origin.start.metadata
     if (options.at !== undefined || refs.has("main") || refs.has(name)) {
-      return createRef("createBranch", "branch", name, options)[PrepareId](origin)
+      return prepare(createRef("createBranch", "branch", name, options), origin)
     }
 
     // A ref must point at a snapshot, so a branch of an empty table gets an empty one.
     const retain = (update: Updates[number]): Updates[number] =>
       update.action === "set-snapshot-ref" ? { ...update, ref: withRetention(update.ref, options) } : update
     return Effect.map(
-      append([], { branch: name, summary: {} })[PrepareId](origin),
+      prepare(append([], { branch: name, summary: {} }), origin),
       (step) => (table) =>
         table.metadata.refs.has(name) && !options.replace
           ? refuse(`The branch "${name}" already exists`)

@@ -8,7 +8,7 @@ import * as Either from "effect/Either"
 import { randomUUID } from "node:crypto"
 import { type Action, makeAction, type Updates } from "../commit/action.js"
 import { conflict } from "../commit/snapshot.js"
-import { lastAdded, specUpdates } from "./layout.js"
+import { addSchema, lastAdded, specUpdates } from "./layout.js"
 import { propertyUpdates } from "./settings.js"
 
 type Metadata = TableMetadata.TableMetadata
@@ -48,7 +48,7 @@ const layoutUpdates = (metadata: Metadata, model: Metadata): Either.Either<Updat
   const withSchema = { ...metadata, schemas: [...metadata.schemas, schema], currentSchemaId: schema.schemaId }
 
   return Either.map(PartitionSpec.evolve(withSchema, [{ kind: "set", terms }]), (spec) => [
-    { action: "add-schema", schema },
+    addSchema(metadata, schema),
     { action: "set-current-schema", schemaId: lastAdded },
     ...specUpdates(metadata, spec),
     { action: "add-sort-order", sortOrder },

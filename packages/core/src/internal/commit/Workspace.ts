@@ -35,6 +35,10 @@ export class Workspace {
     this.owned.add(location)
   }
 
+  owns(location: string): boolean {
+    return this.owned.has(location)
+  }
+
   stageManifest(location: string, bytes: Uint8Array): void {
     this.unwritten.set(location, bytes)
   }

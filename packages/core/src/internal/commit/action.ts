@@ -1,15 +1,14 @@
 /** What an action is to the commit loop. */
-import type { FormatError } from "@effect-iceberg/format/FormatError"
+import { type FormatError, Invalid } from "@effect-iceberg/format/FormatError"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as TableUpdate from "@effect-iceberg/format/TableUpdate"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { Action } from "../../Action.js"
 import type { CommitError } from "../../CommitError.js"
 import type { Table } from "../../Table.js"
 import type { Workspace } from "./Workspace.js"
-
-export const PrepareId: unique symbol = Symbol("@effect-iceberg/core/Action")
 
 export type Updates = ReadonlyArray<TableUpdate.TableUpdate>
 
@@ -25,12 +24,24 @@ export interface Origin<R> {
 /** Gives an action's updates to a state of the table. It runs again for each attempt. */
 export type Step<R> = (table: Table<R>) => Effect.Effect<Updates, CommitError, R>
 
-export interface Action {
-  readonly name: string
-  readonly [PrepareId]: <R>(origin: Origin<R>) => Effect.Effect<Step<R>, CommitError, R>
+export type { Action }
+
+export const ActionTypeId: unique symbol = Symbol("@effect-iceberg/core/Action")
+
+type Prepare = <R>(origin: Origin<R>) => Effect.Effect<Step<R>, CommitError, R>
+
+/** Kept beside the actions, so that their public type says nothing of the commit's mutable state. */
+const preparations = new WeakMap<Action, Prepare>()
+
+export const makeAction = (name: string, prepare: Prepare): Action => {
+  const action: Action = { [ActionTypeId]: ActionTypeId, name }
+  preparations.set(action, prepare)
+  return action
 }
 
-export const makeAction = (name: string, prepare: Action[typeof PrepareId]): Action => ({ name, [PrepareId]: prepare })
+/** Checks an action where it is added, and gives what applies it. */
+export const prepare = <R>(action: Action, origin: Origin<R>): Effect.Effect<Step<R>, CommitError, R> =>
+  preparations.get(action)?.(origin) ?? new Invalid({ reason: "Only the functions of Action make an action" })
 
 /** An action that reads and writes no file. It is tried at once, so that a bad one fails where it is added. */
 export const metadataAction = (

@@ -9,9 +9,11 @@ import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
 import { type CommitError, ValidationConflict } from "../../CommitError.js"
 import * as FileLocation from "../../FileLocation.js"
+import * as InPlace from "../../private/InPlace.js"
 import type { Table } from "../../Table.js"
+import { wasWrittenFor } from "../maintenance/ownFiles.js"
 import { hasCounts, listManifests, mayHaveLiveFiles, withCounts } from "../manifests/read.js"
-import type { Origin, Step } from "./action.js"
+import type { Origin, Step, Updates } from "./action.js"
 import { type ManifestWriter, manifestWriter } from "./manifestWriter.js"
 import { type FileChanges, reservedKeys, summarize } from "./summary.js"
 
@@ -62,6 +64,17 @@ const manifestCounts = (before: ReadonlyArray<ManifestFile>, after: ReadonlyArra
     "manifests-kept": String(kept),
     "manifests-replaced": String(before.length - kept)
   }
+}
+
+/** Notes the files that are added where they lay, so that no maintenance takes them for the table's own. */
+const inPlaceUpdates = <R>({ start, workspace }: Origin<R>, table: Table<R>, { added }: Contents): Updates => {
+  const locations = added
+    .map((file) => file.location)
+    .filter((location) => !workspace.owns(location) && !wasWrittenFor(start.metadata, location))
+  const { properties } = table.metadata
+  return locations.every(InPlace.holds(properties))
+    ? []
+    : [{ action: "set-properties", updates: InPlace.adding(properties, locations) }]
 }
 
 /** The step that adds a snapshot with what `build` gives, or none if it gives nothing. */
@@ -121,6 +134,7 @@ export const snapshotStep = <R>(
         }
       }
       return [
+        ...inPlaceUpdates(origin, table, contents),
         { action: "add-snapshot", snapshot },
         { action: "set-snapshot-ref", name: branch, ref: { ...ref, type: "branch", snapshotId } }
       ]

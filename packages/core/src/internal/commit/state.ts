@@ -5,23 +5,26 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { CommitError } from "../../CommitError.js"
 import { checkOwner, type Table } from "../../Table.js"
-import { type Action, PrepareId, type Step } from "./action.js"
+import type { Transaction } from "../../Transaction.js"
+import { prepare, type Step } from "./action.js"
 import { applySteps, type Draft } from "./draft.js"
 import type { Pending } from "./proposal.js"
 import { Workspace } from "./Workspace.js"
 
-export const SealId: unique symbol = Symbol("@effect-iceberg/core/Transaction")
+const SealId: unique symbol = Symbol("@effect-iceberg/core/Transaction/seal")
 
-export interface State<R> {
-  readonly base: Table<R>
-  readonly current: Effect.Effect<Table<R>, CommitError, R>
-  readonly add: (action: Action) => Effect.Effect<void, CommitError, R>
-  readonly own: (location: string) => Effect.Effect<void, CommitError, R>
-  /** Ends the transaction's changes, and hands them to the commit loop. */
+/** Every transaction is one of these. Its public type leaves out the mutable state that the commit loop needs. */
+interface State<R> extends Transaction<R> {
   readonly [SealId]: Effect.Effect<Pending<R>, CommitError, R>
 }
 
-export const begin = <R>(base: Table<R>): Effect.Effect<State<R>, CommitError, R | Scope> =>
+const isState = <R>(transaction: Transaction<R>): transaction is State<R> => SealId in transaction
+
+/** Ends the transaction's changes, and hands them to the commit loop. */
+export const seal = <R>(transaction: Transaction<R>): Effect.Effect<Pending<R>, CommitError, R> =>
+  isState(transaction) ? transaction[SealId] : new Invalid({ reason: "Only Transaction.begin makes a transaction" })
+
+export const begin = <R>(base: Table<R>): Effect.Effect<Transaction<R>, CommitError, R | Scope> =>
   Effect.gen(function* () {
     yield* checkOwner(base)
     const workspace = yield* Effect.acquireRelease(Effect.succeed(new Workspace()), (files) => files.close(base))
@@ -47,13 +50,13 @@ export const begin = <R>(base: Table<R>): Effect.Effect<State<R>, CommitError, R
       return draft.updates.length === 0 ? base : draft.table
     })
 
-    return {
+    const state: State<R> = {
       base,
       current: whileOpen(preview),
       add: (action) =>
         whileOpen(
           preview.pipe(
-            Effect.flatMap((start) => action[PrepareId]({ base, start, workspace })),
+            Effect.flatMap((start) => prepare(action, { base, start, workspace })),
             Effect.map((step) => void steps.push(step))
           )
         ),
@@ -65,4 +68,5 @@ export const begin = <R>(base: Table<R>): Effect.Effect<State<R>, CommitError, R
         })
       )
     }
+    return state
   })

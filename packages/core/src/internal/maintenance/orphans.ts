@@ -1,15 +1,19 @@
-/** The files in a table's location that its metadata does not reach. */
+/** Finds and deletes the files in a table's location that its metadata does not reach. */
+import { Invalid } from "@effect-iceberg/format/FormatError"
 import { metadataFolder } from "@effect-iceberg/format/TableProperties"
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { unescape } from "node:querystring"
 import type { CatalogError } from "../../CatalogError.js"
 import type { FileInfo } from "../../FileIO.js"
-import { refresh, type Table } from "../../Table.js"
-import type { Report } from "./progress.js"
-import { manifestsOf, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
-
-const nameOf = (location: string): string => unescape(location.slice(location.lastIndexOf("/") + 1))
+import type { OrphanOptions, Orphans } from "../../Maintenance.js"
+import * as InPlace from "../../private/InPlace.js"
+import { checkOwnsFiles, refresh, type Table } from "../../Table.js"
+import { checkCollectable } from "../actions/expireSnapshots.js"
+import { deleteReporting, type Report, silent } from "./progress.js"
+import { manifestsOf, nameOf, onLatest, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
+import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
 
 /** Markers and checksums of other tools. A partition's folder is not hidden, whatever its field is called. */
 const isHidden = (path: string): boolean => path.split("/").some((part) => /^[._]/.test(part) && !part.includes("="))
@@ -28,23 +32,20 @@ const list = <R>(table: Table<R>, report: Report): Effect.Effect<ReadonlyArray<F
 const nestedTables = (places: Iterable<string>, root: string, ownMetadata: string): ReadonlyArray<string> => {
   const folders = new Set<string>()
   for (const place of places) {
-    const folder = /^(.*\/)metadata\/[^/]*\.metadata\.json(?:\.gz)?$/.exec(place)?.[1]
+    const folder = isMetadataFile(place) ? /^(.*\/)metadata\/[^/]*$/.exec(place)?.[1] : undefined
     if (folder !== undefined && folder !== root && `${folder}metadata/` !== ownMetadata) folders.add(folder)
   }
   return [...folders]
 }
 
-export const findOrphans = <R>(
-  loaded: Table<R>,
-  olderThanMs: number,
+/** The listed files that the table does not need, of any age. */
+const unreachedBy = <R>(
+  table: Table<R>,
+  listed: ReadonlyArray<FileInfo>,
   report: Report
 ): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
   Effect.gen(function* () {
-    const listed = yield* list(loaded, report)
-    // Loading after the listing shows every commit that a listed file may have been part of by then.
-    const table = yield* refresh(loaded)
     const { metadata, metadataLocation = "" } = table
-
     const places = new Set(listed.map((file) => placeOf(file.location)))
     const reached = new Set<string>()
     // A link, an alias or an escape can spell a place in a way that we cannot see through. Its name still tells.
@@ -62,12 +63,46 @@ export const findOrphans = <R>(
     for (const entry of metadata.metadataLog) reach(entry.metadataFile)
     for (const location of [metadataLocation, ...snapshotFiles(metadata)]) reach(location)
 
-    const root = placeOf(`${loaded.metadata.location}/`)
+    const root = placeOf(`${metadata.location}/`)
     const others = nestedTables(places, root, placeOf(`${metadataFolder(metadata)}/`))
-    return listed.filter(({ location, modifiedMs }) => {
+    return listed.filter(({ location }) => {
       const place = placeOf(location)
       const isOurs = place.startsWith(root) && !others.some((folder) => place.startsWith(folder))
       const isNeeded = reached.has(place) || unlistedNames.has(nameOf(location)) || isHidden(place.slice(root.length))
-      return isOurs && !isNeeded && modifiedMs <= olderThanMs
+      return isOurs && !isNeeded
     })
   })
+
+export const removeOrphanFiles = <R>(
+  table: Table<R>,
+  options: OrphanOptions
+): Effect.Effect<Orphans, CatalogError, R> =>
+  Effect.gen(function* () {
+    const { minAge = "3 days", allowRecent, dryRun, force, onProgress = silent } = options
+    if (Duration.lessThan(minAge, "1 day") && !allowRecent) {
+      const reason =
+        "A minimum age under 1 day could delete the files of a running write. Set allowRecent to accept that"
+      return yield* new Invalid({ reason })
+    }
+
+    const olderThanMs = (yield* Clock.currentTimeMillis) - Duration.toMillis(minAge)
+    const loaded = yield* refresh(table)
+    yield* checkCollectable(loaded.metadata, "remove orphan files")
+    yield* checkOwnsFiles(loaded, "remove orphan files of", { force })
+    const listed = yield* list(loaded, onProgress)
+
+    // Loading after the listing shows every commit that a listed file may have been part of by then.
+    const orphans = yield* onLatest(yield* refresh(loaded), (latest) =>
+      Effect.gen(function* () {
+        const unreached = yield* unreachedBy(latest, listed, onProgress)
+        const strays = unreached.filter((file) => isMetadataFile(file.location))
+        yield* checkStrayMetadata(latest, strays, olderThanMs)
+        const isInPlace = InPlace.holds(latest.metadata.properties)
+        return unreached.filter((file) => file.modifiedMs <= olderThanMs && (force || !isInPlace(file.location)))
+      })
+    )
+
+    const locations = orphans.map((file) => file.location)
+    if (!dryRun) yield* deleteReporting(loaded, locations, onProgress)
+    return { orphans, bytes: orphans.reduce((sum, file) => sum + file.size, 0) }
+  }).pipe(Effect.withSpan("iceberg.remove-orphan-files", { captureStackTrace: false }))

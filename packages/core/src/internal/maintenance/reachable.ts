@@ -3,8 +3,9 @@ import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"
+import { unescape } from "node:querystring"
 import type { CatalogError } from "../../CatalogError.js"
-import type { Table } from "../../Table.js"
+import { refresh, type Table } from "../../Table.js"
 import { listManifests, live, readEntries } from "../manifests/read.js"
 import { forEachReporting, type Report } from "./progress.js"
 
@@ -14,6 +15,24 @@ import { forEachReporting, type Report } from "./progress.js"
  */
 export const placeOf = (location: string): string =>
   `/${location.replace(/^file:\/\/localhost\/|^[a-z][a-z0-9+.-]+:/i, "")}`.replace(/\/(?:\.?\/)+/g, "/")
+
+export const nameOf = (location: string): string => unescape(location.slice(location.lastIndexOf("/") + 1))
+
+/** An expiry beside us may delete what this state of the table reaches. Then the work starts over on a later state. */
+export const onLatest = <A, R>(
+  table: Table<R>,
+  work: (table: Table<R>) => Effect.Effect<A, CatalogError, R>
+): Effect.Effect<A, CatalogError, R> =>
+  Effect.catchTag(work(table), "FileNotFound", (error) =>
+    Effect.flatMap(refresh(table), (fresh) =>
+      hasExpiredSince(table.metadata, fresh.metadata) ? onLatest(fresh, work) : Effect.fail(error)
+    )
+  )
+
+export const hasExpiredSince = (before: TableMetadata, after: TableMetadata): boolean => {
+  const retained = new Set(after.snapshots.map((snapshot) => snapshot.snapshotId))
+  return before.snapshots.some((snapshot) => !retained.has(snapshot.snapshotId))
+}
 
 export interface Walk<R> {
   readonly table: Table<R>
@@ -59,7 +78,7 @@ export const visitFiles = <R>(
   )
 
 /** The manifest lists and the files of statistics. */
-export const snapshotFiles = (metadata: TableMetadata): ReadonlyArray<string> => [
-  ...metadata.snapshots.flatMap((snapshot) => snapshot.manifestList ?? []),
+export const snapshotFiles = (metadata: TableMetadata, snapshots = metadata.snapshots): ReadonlyArray<string> => [
+  ...snapshots.flatMap((snapshot) => snapshot.manifestList ?? []),
   ...[...metadata.statistics, ...metadata.partitionStatistics].map((file) => file.statisticsPath)
 ]

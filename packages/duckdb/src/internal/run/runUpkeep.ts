@@ -33,6 +33,7 @@ export const upkeep = (run: Run, statement: Upkeep): Running =>
     const olderThanMs = statement.olderThan === undefined ? undefined : yield* evaluateTime(run, statement.olderThan)
     const shared = {
       dryRun: statement.dryRun,
+      force: statement.force,
       onProgress: ({ done, step, total }: Maintenance.Progress) =>
         run.options.onProgress?.({ task: step, done, total }) ?? Effect.void
     }

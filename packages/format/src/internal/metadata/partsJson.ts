@@ -66,7 +66,11 @@ export const EncryptionKeyJson: Schema.Schema<EncryptionKey, unknown> = Wire.str
 export const sharedUpdates = [
   Wire.struct({ action: Schema.Literal("assign-uuid"), uuid: Schema.String }),
   Wire.struct({ action: Schema.Literal("upgrade-format-version"), formatVersion: Schema.Int }),
-  Wire.struct({ action: Schema.Literal("add-schema"), schema: TableSchema.FromJson }),
+  Wire.struct({
+    action: Schema.Literal("add-schema"),
+    schema: TableSchema.FromJson,
+    lastColumnId: Wire.optional(Schema.Int)
+  }),
   Wire.struct({ action: Schema.Literal("set-location"), location: Schema.String }),
   Wire.struct({ action: Schema.Literal("set-properties"), updates: Json.StringMap }),
   Wire.struct({ action: Schema.Literal("remove-properties"), removals: Schema.Array(Schema.String) })

@@ -1,0 +1,19 @@
+/** Which of the files that a table names are its own. */
+import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
+import { dataFolder, metadataFolder } from "@effect-iceberg/format/TableProperties"
+import * as InPlace from "../../private/InPlace.js"
+import { placeOf } from "./reachable.js"
+
+const liesIn = (folder: string, location: string): boolean =>
+  !location.split("/").includes("..") && placeOf(location).startsWith(placeOf(`${folder}/`))
+
+/** A file outside the table's folders, or one that was added in place, may be someone else's. */
+export const isOwnedBy = (metadata: TableMetadata): ((location: string) => boolean) => {
+  const folders = [metadata.location, dataFolder(metadata), metadataFolder(metadata)]
+  const isInPlace = InPlace.holds(metadata.properties)
+  return (location) => folders.some((folder) => liesIn(folder, location)) && !isInPlace(location)
+}
+
+/** Every Iceberg writer puts its files in the data folder, and a UUID in their names. */
+export const wasWrittenFor = (metadata: TableMetadata, location: string): boolean =>
+  liesIn(dataFolder(metadata), location) && /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$/.test(location)
