@@ -1,5 +1,6 @@
 /** A catalog's operations, declared once. Implement them to get a `SessionCatalog` or a plain `Catalog`. */
 import type { Identifier, Namespace } from "@effect-iceberg/format/Identifier"
+import type { ReadRestrictions } from "@effect-iceberg/format/ReadRestrictions"
 import type * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import type { TableRequirement } from "@effect-iceberg/format/TableRequirement"
 import type { TableUpdate } from "@effect-iceberg/format/TableUpdate"
@@ -23,6 +24,8 @@ export interface TableState {
 /** A table, with what this caller may do with its files. */
 export interface LoadedTable<R> extends TableState {
   readonly access: Access<R>
+  /** The rows and columns that this caller may see, where that is not all of them. */
+  readonly restrictions?: ReadRestrictions | undefined
   /**
    * The catalog's own id for the entry. It follows a rename, is new each time that a table is created or registered,
    * and no client can choose it, as one can a table's UUID.

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { type CatalogError, NoSuchCatalog } from "./CatalogError.js"
+import * as Policies from "./private/Policies.js"
 import type { Session } from "./Session.js"
 import * as SessionCatalog from "./SessionCatalog.js"
 
@@ -33,8 +34,9 @@ export const layerSingle = <E, R>(
   catalog: Effect.Effect<SessionCatalog.Service, E, R>
 ): Layer.Layer<Catalogs | SessionCatalog.SessionCatalog, E, Exclude<R, Scope>> =>
   Layer.scopedContext(
-    Effect.map(catalog, (service) =>
-      Context.make(SessionCatalog.SessionCatalog, service).pipe(Context.add(Catalogs, make([service])))
+    Effect.zipWith(catalog, Policies.visible, (service, policies) =>
+      // An engine beside this catalog has to know of the policies beneath it.
+      policies.pipe(Context.add(SessionCatalog.SessionCatalog, service), Context.add(Catalogs, make([service])))
     )
   )
 

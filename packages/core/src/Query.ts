@@ -8,13 +8,19 @@ import type { QueryError } from "./QueryError.js"
 import type { Session } from "./Session.js"
 import type { Statement } from "./Sql.js"
 
-/** A query's result as batches of columns, the fastest form. Ending the stream early cancels the query. */
-export const batches = (statement: Statement): Stream.Stream<Batch.Batch, QueryError, QueryEngine | Session> =>
+const read = (
+  statement: Statement,
+  isCollected: boolean
+): Stream.Stream<Batch.Batch, QueryError, QueryEngine | Session> =>
   QueryEngine.pipe(
-    Effect.flatMap((engine) => engine.execute(statement, { readOnly: true })),
+    Effect.flatMap((engine) => engine.execute(statement, { readOnly: true, isCollected })),
     Effect.map((result) => result.batches),
     Stream.unwrapScoped
   )
+
+/** A query's result as batches of columns, the fastest form. Ending the stream early cancels the query. */
+export const batches = (statement: Statement): Stream.Stream<Batch.Batch, QueryError, QueryEngine | Session> =>
+  read(statement, false)
 
 /** A query's rows, decoded as they arrive, in bounded memory. */
 export const stream = <A, I = unknown, R = never>(
@@ -27,7 +33,8 @@ export const stream = <A, I = unknown, R = never>(
 export const rows = <A, I = unknown, R = never>(
   decoder: Batch.Decoder<A, I, R>,
   statement: Statement
-): Effect.Effect<Array<A>, QueryError, QueryEngine | Session | R> => collect(batches(statement), Batch.decode(decoder))
+): Effect.Effect<Array<A>, QueryError, QueryEngine | Session | R> =>
+  collect(read(statement, true), Batch.decode(decoder))
 
 /** What the last statement gave. */
 export interface Outcome {
@@ -43,7 +50,7 @@ export const execute = (
 ): Effect.Effect<Outcome, QueryError, QueryEngine | Session> =>
   Effect.gen(function* () {
     const engine = yield* QueryEngine
-    const result = yield* engine.execute(statement, options)
+    const result = yield* engine.execute(statement, { ...options, isCollected: true })
     const collected = yield* collect(result.batches, (batch) => Effect.succeed(Batch.toRows(batch)))
     return { rows: collected, write: result.write }
   }).pipe(Effect.scoped)

@@ -4,32 +4,54 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { RuntimeFiber } from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
-import { dual } from "effect/Function"
-import * as Option from "effect/Option"
+import { constUndefined, dual } from "effect/Function"
 import * as Stream from "effect/Stream"
-import type { SessionContext } from "./SessionContext.js"
+import { inheritNothing } from "./internal/inheritNothing.js"
+import { isSessionContext, type SessionContext } from "./SessionContext.js"
 
 /** The requirement of everything that acts for a caller. Only {@link withSession} and {@link withSessionStream} meet it. */
 export interface Session {
   readonly _: unique symbol
 }
 
-/** The defect of an effect that ran without a session, which takes a cast or a captured `Context`. */
+/** The defect of an effect that ran without a session, such as a handler that no middleware authenticates. */
 export class SessionMissing extends Data.TaggedError("SessionMissing") {
   override get message(): string {
-    return "This effect acts for a caller: run it under Session.withSession"
+    return "This effect acts for a caller: run it under Session.withSession, inside the request that it serves"
   }
+}
+
+/** A context, and the HTTP request that was being served where it was installed. */
+interface Installation {
+  readonly context: SessionContext
+  readonly request: unknown
 }
 
 // The tag makes the session a requirement in types, and the FiberRef carries it. Both stay private.
 const Required = Context.GenericTag<Session, SessionContext>("@effect-iceberg/core/Session")
 
-// The default join would hand a child's identity to its parent.
-const installed = FiberRef.unsafeMake<SessionContext | undefined>(undefined, { join: (parent) => parent })
+const installed = FiberRef.unsafeMake<Installation | undefined>(undefined, {
+  join: (joiner, joined) => {
+    if (joined !== undefined && (joined.context !== joiner?.context || joined.request !== joiner.request))
+      inheritNothing()
+    return joiner
+  }
+})
+
+// By its key, so that this package does not depend on `@effect/platform`. Routers copy a request, but not its source.
+const Request = Context.GenericTag<{ readonly source: unknown }>("@effect/platform/HttpServerRequest")
+
+const requestOf = (fiber: RuntimeFiber<unknown, unknown>): unknown =>
+  Context.getOrElse(fiber.currentContext, Request, constUndefined)?.source
 
 const contextOf = (fiber: RuntimeFiber<unknown, unknown>): SessionContext | undefined => {
-  const context = fiber.getFiberRef(installed)
-  return context === Option.getOrUndefined(Context.getOption(fiber.currentContext, Required)) ? context : undefined
+  const own = fiber.getFiberRef(installed)
+  if (own === undefined || own.context !== Context.getOrElse(fiber.currentContext, Required, constUndefined)) {
+    return undefined
+  }
+  // A server's requests inherit from the fiber that started it, and must not take its session.
+  const request = requestOf(fiber)
+  return request === undefined || request === own.request ? own.context : undefined
 }
 
 /** The very context that the application installed. */
@@ -47,16 +69,20 @@ export const observed: Effect.Effect<SessionContext | undefined> = Effect.withFi
 export const withSession: {
   (context: SessionContext): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, Exclude<R, Session>>
   <A, E, R>(self: Effect.Effect<A, E, R>, context: SessionContext): Effect.Effect<A, E, Exclude<R, Session>>
-} = dual(2, <A, E, R>(self: Effect.Effect<A, E, R>, context: SessionContext) => {
-  // The identity is always set, so that an inner session without one does not show the outer one's.
-  const annotations = { "session.id": context.sessionId, "session.identity": context.identity ?? "" }
-  return self.pipe(
-    Effect.provideService(Required, context),
-    Effect.locally(installed, context),
-    Effect.annotateLogs(annotations),
-    Effect.annotateSpans(annotations)
-  )
-})
+} = dual(2, <A, E, R>(self: Effect.Effect<A, E, R>, context: SessionContext) =>
+  Effect.withFiberRuntime<A, E, Exclude<R, Session>>((fiber) => {
+    if (!isSessionContext(context))
+      return Effect.die(new TypeError("A session's context must come from SessionContext.make"))
+    // The identity is always set, so that an inner session without one does not show the outer one's.
+    const annotations = { "session.id": context.sessionId, "session.identity": context.identity ?? "" }
+    return self.pipe(
+      Effect.provideService(Required, context),
+      Effect.locally(installed, { context, request: requestOf(fiber) }),
+      Effect.annotateLogs(annotations),
+      Effect.annotateSpans(annotations)
+    )
+  })
+)
 
 /** Runs a stream as this caller, whoever consumes it and whatever it is merged with. */
 export const withSessionStream: {

@@ -6,7 +6,9 @@ import { FileIO, type Service as Storage } from "./FileIO.js"
 import * as internal from "./internal/catalog.js"
 import { makeFileCache } from "./internal/fileCache.js"
 import { ownedBySession } from "./internal/owner.js"
+import { withPolicies } from "./internal/withPolicies.js"
 import type { CatalogCall, Middleware } from "./Middleware.js"
+import * as Policies from "./private/Policies.js"
 import type { Session } from "./Session.js"
 
 /** The operations of `CatalogBackend`, each requiring a session. They take dotted names, and give `Table`s. */
@@ -23,9 +25,9 @@ export interface Options {
 
 /** Makes the service from a backend. `Catalogs.layerSingle` turns it into a layer. */
 export const make = (backend: CatalogBackend<Session>, options?: Options): Effect.Effect<Service, never, FileIO> =>
-  Effect.map(FileIO, (fileIO) =>
+  Effect.zipWith(FileIO, Policies.visible, (fileIO, policies) =>
     internal.makeService({
-      backend,
+      backend: withPolicies(backend, policies),
       fileIO,
       cache: makeFileCache(options?.manifestCacheBytes),
       ownership: ownedBySession

@@ -1,5 +1,6 @@
 /** A loaded table: exact metadata, and the files that its caller was granted. */
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import type { ReadRestrictions } from "@effect-iceberg/format/ReadRestrictions"
 import * as Effect from "effect/Effect"
 import type { ForceOptions, TableState } from "./CatalogBackend.js"
 import { type CatalogError, Forbidden, type SessionMismatch, TableReplaced } from "./CatalogError.js"
@@ -16,6 +17,8 @@ export interface Table<R = Session> extends TableState {
   readonly identifier: Identifier.Identifier
   /** The catalog's own id for the entry, where it tells one. It follows a rename, and no client can choose it. */
   readonly entryId?: string | undefined
+  /** What the catalog and the application's `Policy` let this caller see, where that is not the whole table. */
+  readonly restrictions?: ReadRestrictions | undefined
   readonly files: Files<R>
   readonly [BindingId]: Binding<R>
 }

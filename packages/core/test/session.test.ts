@@ -1,4 +1,4 @@
-import { Batch, Session, SessionContext, SingleFlight, Sql, sql } from "@effect-iceberg/core"
+import { Batch, QueryEngine, Session, SessionContext, SingleFlight, Sql, sql } from "@effect-iceberg/core"
 import { describe, expect, it } from "@effect/vitest"
 import {
   Cause,
@@ -64,6 +64,56 @@ describe("an effect's session", () => {
       expect(yield* Effect.all([asBob(who), who, asBob(who)], { concurrency: 3 })).toEqual(["bob", "alice", "bob"])
       expect(yield* who).toBe("alice")
     }).pipe(asAlice)
+  )
+
+  it.effect("stays the joiner's, with its services and its logs' names, after joining another request's fiber", () =>
+    Effect.gen(function* () {
+      class Request extends Effect.Tag("Request")() {}
+      const lines = []
+      const logger = Logger.map(Logger.structuredLogger, (line) => lines.push(line.annotations["session.identity"]))
+      const handedOver = yield* Deferred.make()
+      const forking = Effect.intoDeferred(Effect.forkDaemon(who), handedOver)
+      const joining = Effect.gen(function* () {
+        const theirs = yield* Fiber.join(yield* Deferred.await(handedOver))
+        yield* Effect.log("joined")
+        const span = yield* Effect.withSpan(Effect.currentSpan, "work")
+        return [theirs, yield* who, span.attributes.get("session.identity"), (yield* Request).name]
+      })
+      const [, seen] = yield* Effect.all(
+        [
+          asBob(Effect.provideService(forking, Request, { name: "first" })),
+          asAlice(Effect.provideService(joining, Request, { name: "second" }))
+        ],
+        { concurrency: 2 }
+      ).pipe(Effect.provide(Logger.replace(Logger.defaultLogger, logger)))
+      expect(seen).toEqual(["bob", "alice", "alice", "second"])
+      expect(lines).toEqual(["alice"])
+    })
+  )
+
+  it.effect("is refused unless SessionContext.make made it", () =>
+    Effect.gen(function* () {
+      for (const forged of [structuredClone(bob), Object.freeze(structuredClone(bob)), Object.create(bob), undefined]) {
+        const cause = yield* Effect.flip(Effect.sandbox(Session.withSession(who, forged)))
+        expect(Cause.squash(cause).message).toContain("must come from SessionContext.make")
+      }
+      expect(() => SessionContext.make({ properties: { tenant: ["a"] } })).toThrow("tenant must be a string")
+    })
+  )
+
+  it.effect("alone pulls the result of a statement that it ran, on any engine", () =>
+    Effect.gen(function* () {
+      const engine = yield* QueryEngine.make({
+        execute: () => Effect.succeed({ columns: [], batches: Stream.concat(Stream.make(1), Stream.make(2)) })
+      })
+      const { batches } = yield* asAlice(engine.execute(sql`SELECT 1`))
+      expect(yield* asAlice(collect(batches))).toEqual([1, 2])
+      expect((yield* Effect.flip(asBob(collect(batches))))._tag).toBe("SessionMismatch")
+
+      const pull = yield* asAlice(Stream.toPull(batches))
+      yield* asAlice(pull)
+      expect((yield* Effect.flip(asBob(pull))).value._tag).toBe("SessionMismatch")
+    }).pipe(Effect.scoped)
   )
 
   it.effect("is not gained by joining a fiber that had one", () =>

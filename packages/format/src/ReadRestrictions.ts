@@ -70,7 +70,9 @@ const idsOf = (metadata: TableMetadata, column: Expression.Column): ReadonlyArra
   const dropped = metadata.schemas
     .flatMap((schema) => find(schema, column)?.at(-1)?.id ?? [])
     .filter((id) => !indexOf(current).byId.has(id))
-  return [...new Set(dropped.length > 0 && !find(current, column) ? dropped : [resolve(current, column).field.id, ...dropped])]
+  return [
+    ...new Set(dropped.length > 0 && !find(current, column) ? dropped : [resolve(current, column).field.id, ...dropped])
+  ]
 }
 
 const checkMask = (path: Path, mask: Mask, masks: ReadonlyMap<number, Mask>): void => {
@@ -86,12 +88,16 @@ const checkMask = (path: Path, mask: Mask, masks: ReadonlyMap<number, Mask>): vo
 }
 
 const byId = (filter: Expression.Expression, metadata: TableMetadata): Expression.Expression => {
-  if (filter.kind === "predicate") return { ...filter, column: resolve(currentSchema(metadata), filter.column).field.id }
+  if (filter.kind === "predicate")
+    return { ...filter, column: resolve(currentSchema(metadata), filter.column).field.id }
   if (filter.kind === "not") return { kind: "not", operand: byId(filter.operand, metadata) }
   return "operands" in filter ? { ...filter, operands: filter.operands.map((one) => byId(one, metadata)) } : filter
 }
 
-const build = ({ masks: given = {}, where = Expression.alwaysTrue }: Input, metadata: TableMetadata): ReadRestrictions => {
+const build = (
+  { masks: given = {}, where = Expression.alwaysTrue }: Input,
+  metadata: TableMetadata
+): ReadRestrictions => {
   orRefuse(Expression.bind(where, currentSchema(metadata)))
   const masks = new Map<number, Mask>()
   for (const [column, mask] of Symbol.iterator in given ? given : Object.entries(given)) {
@@ -131,7 +137,9 @@ const combine = (
   const masks = new Map<number, Mask>()
   for (const [id, mask] of list.flatMap((one) => [...one.masks])) masks.set(id, stricter(masks.get(id) ?? mask, mask))
   // A mask on a struct, list or map leaves nothing of what is inside.
-  const outermost = [...masks].filter(([id]) => !pathOf(metadata, id)?.some((field) => field.id !== id && masks.has(field.id)))
+  const outermost = [...masks].filter(
+    ([id]) => !pathOf(metadata, id)?.some((field) => field.id !== id && masks.has(field.id))
+  )
   return { rowFilter: join(...list.map(({ rowFilter }) => rowFilter)), masks: new Map(outermost) }
 }
 
@@ -157,7 +165,10 @@ const readProjection = (json: unknown): readonly [number, Mask] => {
 }
 
 /** Reads a load reply's `read-restrictions`, over what `Json.parse` gives. Anything that is not understood is refused. */
-export const fromJson = (json: unknown, metadata: TableMetadata): Either.Either<ReadRestrictions | undefined, Malformed> =>
+export const fromJson = (
+  json: unknown,
+  metadata: TableMetadata
+): Either.Either<ReadRestrictions | undefined, Malformed> =>
   attempt(() => {
     if (json === undefined || json === null) return undefined
     if (!Predicate.isRecord(json)) return refuse("expected an object")

@@ -74,7 +74,9 @@ describe("read-restrictions", () => {
   })
 
   it("round-trips, and is absent where it restricts nothing", () => {
-    const made = ok(ReadRestrictions.make({ where: E.equal("region", "US"), masks: { "card.number": "show-last-4" } }, metadata))
+    const made = ok(
+      ReadRestrictions.make({ where: E.equal("region", "US"), masks: { "card.number": "show-last-4" } }, metadata)
+    )
     expect(ok(ReadRestrictions.fromJson(ok(ReadRestrictions.toJson(made, metadata)), metadata))).toEqual(made)
     expect(ok(ReadRestrictions.fromJson({ "required-row-filter": true }, metadata))).toBeUndefined()
   })
@@ -96,7 +98,10 @@ describe("read-restrictions", () => {
       [4, "replace-with-null"]
     ])
     const filters = [E.equal(1, 1), E.equal(1, 2)]
-    expect(ReadRestrictions.all([first, undefined, second], metadata)).toEqual({ rowFilter: E.and(...filters), masks: expected })
+    expect(ReadRestrictions.all([first, undefined, second], metadata)).toEqual({
+      rowFilter: E.and(...filters),
+      masks: expected
+    })
     expect(ReadRestrictions.any([first, second], metadata)).toEqual({ rowFilter: E.or(...filters), masks: expected })
     expect(ReadRestrictions.any([first, undefined], metadata)).toBeUndefined()
   })

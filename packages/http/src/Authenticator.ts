@@ -29,12 +29,12 @@ const challenge = HttpApp.appendPreResponseHandler((_, response) =>
 /**
  * Makes the request's bearer token the session's `token` credential, and answers 401 where there is none.
  *
- * The token is not checked here: a REST catalog does so on each call. The session has no identity unless `describe`
- * gives one. Verify the token there if the handler trusts that identity, or if the catalog is an embedded one.
+ * Without `verify`, the token opens only a catalog that checks it, as a REST catalog does on each call. With it, the
+ * application vouches for the caller: `verify` checks the token, and may describe its holder.
  */
 export const bearer =
   <E = never, R = never>(
-    describe?: (token: Redacted.Redacted, request: HttpServerRequest) => Effect.Effect<Description, E, R>
+    verify?: (token: Redacted.Redacted, request: HttpServerRequest) => Effect.Effect<Description, E, R>
   ): Authenticator<Unauthorized | E, R> =>
   (request) =>
     Effect.gen(function* () {
@@ -43,6 +43,6 @@ export const bearer =
       if (secret === undefined) return yield* new Unauthorized()
 
       const token = Redacted.make(secret)
-      const description = describe === undefined ? {} : yield* describe(token, request)
-      return SessionContext.make({ ...description, credentials: { token } })
+      const description = verify === undefined ? {} : yield* verify(token, request)
+      return SessionContext.make({ ...description, verified: verify !== undefined, credentials: { token } })
     })

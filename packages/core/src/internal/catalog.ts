@@ -58,6 +58,7 @@ export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
       metadata: loaded.metadata,
       metadataLocation: loaded.metadataLocation,
       entryId: loaded.entryId,
+      restrictions: loaded.restrictions,
       files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (_, proceed) => Effect.zipRight(guard, proceed)),
       [BindingId]: { guard, backend, load: loadTable, cache, whyNotOwned: loaded.whyNotOwned ?? owned }
     }))

@@ -16,7 +16,13 @@ import * as Type from "../Type.js"
 
 type Node = Readonly<Record<string, unknown>>
 
-const negative: ReadonlySet<Expression.Operator> = new Set(["not-null", "not-nan", "not-eq", "not-in", "not-starts-with"])
+const negative: ReadonlySet<Expression.Operator> = new Set([
+  "not-null",
+  "not-nan",
+  "not-eq",
+  "not-in",
+  "not-starts-with"
+])
 
 const mirrored: Partial<Record<Expression.Operator, Expression.Operator>> = {
   eq: "eq",
@@ -92,7 +98,9 @@ const readTest = (
   const holds = isAbove ? Expression.and(test, Expression.notNaN(field.id)) : test
 
   if (negative.has(given) === isNegated) return holds
-  return operator === "is-null" ? Expression.not(holds) : Expression.or(Expression.not(holds), Expression.isNull(field.id))
+  return operator === "is-null"
+    ? Expression.not(holds)
+    : Expression.or(Expression.not(holds), Expression.isNull(field.id))
 }
 
 const readNode = (json: unknown, isNegated: boolean, fieldIn: (json: unknown) => Type.Field): Expression.Expression => {
