@@ -15,9 +15,9 @@ const asking = (delegation) => ({ delegation, baseUrl: "http://catalog", tablePa
 const make = (properties) =>
   Effect.flatMap(Layer.build(Vending.layer({ properties })), (built) => Effect.provide(Vending.Vending, built))
 
-/** Signing asks nothing of the store, so nothing listens at its endpoint. */
-const endpoint = "http://store.invalid:9000"
-const withoutSts = make({ ...keys, "s3.endpoint": endpoint, "client.sts.enabled": "false" })
+/** Signing for AWS sends no request. */
+const endpoint = "https://s3.us-east-1.amazonaws.com"
+const withoutSts = make({ ...keys, "s3.path-style-access": "true", "client.sts.enabled": "false" })
 
 /** The nth credential ends n hours after the test clock's start. */
 const withSts = Effect.gen(function* () {
@@ -112,7 +112,7 @@ describe("signing", () => {
 
   it.scoped.each([
     [reader, "GET /b/ns/t1/f", { Range: "bytes=0-9", "User-Agent": "any" }],
-    [reader, "HEAD http://b.store.invalid:9000/ns/t1/f"],
+    [reader, "HEAD https://b.s3.us-east-1.amazonaws.com/ns/t1/f"],
     [reader, "GET /b?list-type=2&prefix=ns%2Ft1%2F&delimiter=%2F&encoding-type=url"],
     [writer, "PUT /b/ns/t1/f?x-id=PutObject", { "x-amz-checksum-crc32": "AAAAAA==" }],
     [writer, "PUT /b/ns/t1/f", { "x-amz-copy-source": "/b/ns/t1/a%20b" }],

@@ -1,12 +1,17 @@
 /**
  * A catalog in SQLite or PostgreSQL, in the tables that Java's `JdbcCatalog` and PyIceberg's `SqlCatalog` use.
  *
- * It requires a session and binds each table to its caller, but it authenticates nobody: it trusts its process.
+ * It requires a session and binds each table to its caller, but it authenticates nobody: it trusts its process,
+ * and refuses a session whose credentials that process has not checked.
  */
 import * as Catalog from "@effect-iceberg/core/Catalog"
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import { Catalogs } from "@effect-iceberg/core/Catalogs"
 import { FileIO } from "@effect-iceberg/core/FileIO"
+import * as Middleware from "@effect-iceberg/core/Middleware"
+import * as Callers from "@effect-iceberg/core/private/Callers"
+import * as Policies from "@effect-iceberg/core/private/Policies"
+import type { Session } from "@effect-iceberg/core/Session"
 import * as SessionCatalog from "@effect-iceberg/core/SessionCatalog"
 import * as Storage from "@effect-iceberg/storage/Storage"
 import type { SqlClient } from "@effect/sql/SqlClient"
@@ -26,6 +31,9 @@ export interface Options extends Warehouse.Options, SessionCatalog.Options {}
 const maxOpenCatalogs = 64
 const manifestCacheBytesOfOthers = 16 * 1024 * 1024
 
+const verifiedOnly: Middleware.Middleware<Middleware.CatalogCall, Session> = (_, proceed) =>
+  Effect.zipRight(Callers.requireVerified, proceed)
+
 /**
  * The catalog over a database and a `FileIO` of your own. `SessionCatalog` is the default catalog, and `Catalogs` finds
  * every catalog in the database.
@@ -36,14 +44,16 @@ export const layerServices = (
   Layer.effectContext(
     Effect.gen(function* () {
       const fileIO = yield* FileIO
+      const policies = yield* Policies.visible
       const warehouse = yield* Warehouse.make(options)
       const open = (
         name: string,
         settings: SessionCatalog.Options
       ): Effect.Effect<SessionCatalog.Service, CatalogError> =>
         warehouse.backend(name).pipe(
-          Effect.flatMap((backend) => SessionCatalog.make(backend, settings)),
-          Effect.provideService(FileIO, fileIO)
+          Effect.flatMap((backend) => SessionCatalog.make(Middleware.wrapBackend(backend, verifiedOnly), settings)),
+          // A catalog that a request opens is kept for everyone, so it takes nothing from that request's context.
+          Effect.mapInputContext((_: Context.Context<never>) => Context.add(policies, FileIO, fileIO))
         )
 
       const main = yield* open(warehouse.defaultName, options)
@@ -57,7 +67,8 @@ export const layerServices = (
           return service
         })
 
-      return Context.make(SessionCatalog.SessionCatalog, main).pipe(
+      return policies.pipe(
+        Context.add(SessionCatalog.SessionCatalog, main),
         Context.add(Catalogs, {
           defaultName: main.name,
           get: (name) => (name === main.name ? Effect.succeed(main) : other(name))
@@ -87,13 +98,17 @@ export const layer = (options: Options): Layer.Layer<SessionCatalog.SessionCatal
 
 const optional = <A>(config: Config.Config<A>): Config.Config<A | undefined> => Config.withDefault(config, undefined)
 
-/** As {@link layer}, from `ICEBERG_WAREHOUSE` and, if set, `ICEBERG_DATABASE_URL`, `ICEBERG_CATALOG` and `ICEBERG_LOCATION`. */
+/**
+ * As {@link layer}, from `ICEBERG_WAREHOUSE` and, if set, `ICEBERG_DATABASE_URL`, `ICEBERG_CATALOG`,
+ * `ICEBERG_LOCATION` and `ICEBERG_MOVED_FROM`.
+ */
 export const layerConfig: Layer.Layer<SessionCatalog.SessionCatalog | Catalogs | FileIO, CatalogError | ConfigError> =
   Config.all({
     warehouse: Config.nonEmptyString("ICEBERG_WAREHOUSE"),
     database: optional(Config.redacted("ICEBERG_DATABASE_URL")),
     name: optional(Config.string("ICEBERG_CATALOG")),
-    location: optional(Config.string("ICEBERG_LOCATION"))
+    location: optional(Config.string("ICEBERG_LOCATION")),
+    movedFrom: optional(Config.string("ICEBERG_MOVED_FROM"))
   }).pipe(Effect.map(layer), Layer.unwrapEffect)
 
 /** The plain catalog, for a program with one identity. */

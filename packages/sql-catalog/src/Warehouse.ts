@@ -15,11 +15,13 @@ import * as Backend from "./internal/backend.js"
 import * as Catalogs from "./internal/catalogs.js"
 import * as Confinement from "./internal/confinement.js"
 import type { CatalogEnvironment, Environment } from "./internal/environment.js"
+import * as Homes from "./internal/homes.js"
 import * as Locations from "./internal/locations.js"
 import * as Locks from "./internal/locks.js"
 import * as MetadataFiles from "./internal/metadataFiles.js"
 import { migrations } from "./internal/migrations.js"
 import * as Names from "./internal/names.js"
+import { confinedComponent } from "./internal/rows.js"
 import { operation } from "./internal/sql.js"
 
 /** A named catalog. */
@@ -54,6 +56,12 @@ export interface Service {
     identifier: Identifier,
     metadata: TableMetadata
   ) => Effect.Effect<void, CatalogError>
+  /** Fails with `Forbidden` unless a table that was staged here could still be created here. */
+  readonly checkStaged: (
+    catalog: string,
+    identifier: Identifier,
+    metadata: TableMetadata
+  ) => Effect.Effect<void, CatalogError>
 }
 
 /** The warehouse. `SqlCatalog.layerServices` provides it. */
@@ -69,9 +77,15 @@ export interface Options extends Database.Options {
   readonly properties?: Properties | undefined
   /**
    * For callers who are not trusted: a new or changed location must lie inside the catalog's root and overlap no other
-   * table's or view's, and write paths must lie under it.
+   * table's or view's, and write paths must lie under it. From then on, every process that opens the database reaches
+   * each table's files only in that table's folders.
    */
   readonly confineLocations?: boolean | undefined
+  /**
+   * The folder that this warehouse lay in before, to say that it was moved and not copied. It takes over the tables
+   * that lie outside that folder, as in a cloud. Giving it once is enough.
+   */
+  readonly movedFrom?: string | undefined
   /** The most memory that parsed metadata may keep. The default is 256 MiB. */
   readonly metadataCacheBytes?: number | undefined
 }
@@ -84,13 +98,20 @@ export const make = (options: Options): Effect.Effect<Service, CatalogError, Sql
     const root = options.location ?? options.warehouse
     yield* Location.parse(root)
     yield* Database.migrate("catalog", migrations)
+    if (options.confineLocations) yield* Database.migrate(confinedComponent, [Effect.void])
 
     const storageProperties = Redacted.make(options.properties ?? {})
-    const files = (yield* FileIO).open(Backend.ownAccess("sql", storageProperties))
+    const fileIO = yield* FileIO
+    const filesIn: Environment["filesIn"] = (folders) =>
+      fileIO.open(Backend.ownAccess("sql", storageProperties, folders))
+    const sql = yield* SqlClient
+    const { movedFrom, warehouse } = options
+    const holdsDatabase = options.database === undefined && sql.onDialectOrElse({ pg: () => false, orElse: () => true })
     const env: Environment = {
-      sql: yield* SqlClient,
-      files,
-      metadataFiles: MetadataFiles.make(files, options.metadataCacheBytes ?? 256 * 1024 * 1024),
+      sql,
+      filesIn,
+      homes: yield* operation(Homes.make(sql, { warehouse, holdsDatabase, movedFrom })),
+      metadataFiles: MetadataFiles.make(filesIn, options.metadataCacheBytes ?? 256 * 1024 * 1024),
       locks: Locks.make(),
       storageProperties,
       // A root that is spelled with `..` would not even contain itself.
@@ -125,8 +146,10 @@ export const make = (options: Options): Effect.Effect<Service, CatalogError, Sql
           : operation(Catalogs.drop(env, name)),
       backend: (name) => Effect.map(enter(name), Backend.make),
       namespaceLocation: (catalog, namespace) =>
-        Effect.map(loadCatalog(catalog), ({ location }) => Confinement.namespaceFolder(location, namespace)),
+        Effect.flatMap(enter(catalog), (env) => operation(Confinement.namespaceFolder(env, namespace))),
       checkLocation: (catalog, identifier, metadata) =>
-        Effect.flatMap(enter(catalog), (env) => operation(Confinement.check(env, identifier, metadata)))
+        Effect.flatMap(enter(catalog), (env) => operation(Confinement.check(env, identifier, metadata))),
+      checkStaged: (catalog, identifier, metadata) =>
+        Effect.flatMap(enter(catalog), (env) => operation(Confinement.checkNew(env, identifier, metadata)))
     }
   })

@@ -174,7 +174,7 @@ describe("the database", () => {
 
     yield* sql`DROP TRIGGER spring`
     yield* catalog.updateTable(setProperties("t", { b: "1" }))
-    expect(Object.keys((yield* catalog.loadTable(id("t"))).metadata.properties).slice(1)).toEqual(["b"])
+    expect((yield* catalog.loadTable(id("t"))).metadata.properties).toEqual({ ...metadata.properties, b: "1" })
   })
 })
 
@@ -258,7 +258,7 @@ describe("commits", () => {
     expect(readFileSync(pathOf(metadataLocation))[0]).toBe(0x1f)
     expect(
       yield* failure(catalog.updateTable(setProperties("t", { "write.metadata.compression-codec": "lz4" })))
-    ).toMatch(/^Unsupported/)
+    ).toMatch(/^Invalid/)
   })
 
   test("registers a relative path as an absolute one, and over a table only when asked", function* (warehouse) {
@@ -343,7 +343,8 @@ describe("purge", () => {
     const { metadata, metadataLocation } = yield* catalog.createTable(id("t"), { schema })
     writeFileSync(`${pathOf(metadata.location)}/orphan`, "")
     yield* catalog.registerTable(id("twin"), metadataLocation)
-    yield* catalog.purgeTable(id("twin"))
+    expect(yield* failure(catalog.purgeTable(id("twin")))).toContain("shares its location")
+    yield* catalog.dropTable(id("twin"))
     expect(filesIn(warehouse + "/ns")).toHaveLength(2)
     yield* catalog.purgeTable(id("t"))
     expect(filesIn(warehouse + "/ns")).toEqual([])

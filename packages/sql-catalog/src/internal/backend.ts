@@ -1,7 +1,9 @@
 /** The operations of one named catalog. They need no session: whoever can open the database may do anything. */
-import type { CatalogBackend, LoadedTable, TableState } from "@effect-iceberg/core/CatalogBackend"
+import type { CatalogBackend, LoadedTable } from "@effect-iceberg/core/CatalogBackend"
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Access, Properties } from "@effect-iceberg/core/FileIO"
+import type { Identifier } from "@effect-iceberg/format/Identifier"
+import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import { register } from "./commit.js"
@@ -9,26 +11,44 @@ import * as Entries from "./entries.js"
 import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
 import * as Namespaces from "./namespaces.js"
+import * as Ownership from "./ownership.js"
+import { foldersOf } from "./places.js"
+import type { Entry, Place } from "./rows.js"
 import { operation } from "./sql.js"
 import * as Tables from "./tables.js"
 import * as Views from "./views.js"
 
-/** An embedded catalog trusts its process, which reads wherever the metadata points. */
-export const ownAccess = (cacheScope: string, config: Properties): Access<never> => ({
-  cacheScope,
-  config,
-  grants: [],
-  ownKeys: true
+/** This process's own keys and file system, in these folders only or else everywhere. */
+export const ownAccess = (
+  cacheScope: string,
+  config: Properties,
+  folders: ReadonlyArray<string> | undefined
+): Access<never> => ({ cacheScope, config, grants: [], ownKeys: folders ?? true })
+
+const stateOf = <M extends Kinds.Metadata>({ metadata, metadataLocation }: Kinds.Stored<M>): Kinds.Stored<M> => ({
+  metadata,
+  metadataLocation
 })
 
 export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
+  // A server's callers write manifests, and this process's rights are wider than theirs.
+  const accessTo = (metadata: TableMetadata, place: Place): Access<never> =>
+    ownAccess(`sql ${place.entryId}`, env.storageProperties, place.isServed ? foldersOf(place, metadata) : undefined)
+
   const granted = (
-    table: Effect.Effect<TableState, CatalogError | SqlError>
+    name: Identifier,
+    table: Effect.Effect<Entry<TableMetadata>, CatalogError | SqlError>
   ): Effect.Effect<LoadedTable<never>, CatalogError> =>
-    Effect.map(operation(table), (state) => {
-      const cacheScope = JSON.stringify(["sql", env.catalog, state.metadata.tableUuid, state.metadata.location])
-      return { ...state, access: ownAccess(cacheScope, env.storageProperties) }
-    })
+    Effect.map(operation(table), (entry) => ({
+      ...stateOf(entry),
+      access: { ...accessTo(entry.metadata, entry.place), forbidden: { write: Ownership.whyReadOnly(env, entry) } },
+      entryId: entry.place.entryId,
+      whyNotOwned: operation(Ownership.whyNotOwned(env, name, entry))
+    }))
+
+  const plain = <M extends Kinds.Metadata>(
+    entry: Effect.Effect<Kinds.Stored<M>, CatalogError | SqlError>
+  ): Effect.Effect<Kinds.Stored<M>, CatalogError> => Effect.map(operation(entry), stateOf)
 
   return {
     name: env.catalog,
@@ -42,32 +62,35 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
     dropNamespace: (namespace) => operation(Namespaces.drop(env, namespace)),
 
     listTables: (namespace) => operation(Entries.list(env, "TABLE", namespace)),
-    createTable: (name, definition) => granted(Tables.create(env, name, definition)),
+    createTable: (name, definition) => granted(name, Tables.create(env, name, definition)),
     stageTable: (name, definition) =>
-      granted(
-        Effect.map(Tables.stage(env, name, definition), (metadata) => ({ metadata, metadataLocation: undefined }))
-      ),
-    registerTable: (name, location, options) => granted(register(env, Kinds.table, name, location, options?.overwrite)),
-    loadTable: (name) => granted(Entries.load(env, Kinds.table, name)),
+      Effect.map(operation(Tables.stage(env, name, definition)), ({ metadata, place }) => ({
+        metadata,
+        metadataLocation: undefined,
+        access: accessTo(metadata, place)
+      })),
+    registerTable: (name, location, options) =>
+      granted(name, register(env, Kinds.table, name, location, options?.overwrite)),
+    loadTable: (name) => granted(name, Entries.load(env, Kinds.table, name)),
     tableExists: (name) => operation(Entries.exists(env, "TABLE", name)),
     renameTable: (from, to) => operation(Entries.rename(env, Kinds.table, from, to)),
-    dropTable: (name) => Effect.asVoid(operation(Entries.drop(env, Kinds.table, name))),
+    dropTable: (name) => operation(Entries.drop(env, Kinds.table, name)),
     // Purging reads manifests, whose code a catalog otherwise has no need to load.
-    purgeTable: (name) =>
+    purgeTable: (name, options) =>
       Effect.flatMap(
         Effect.promise(() => import("./purge.js")),
-        ({ purge }) => operation(purge(env, name))
+        ({ purge }) => operation(purge(env, name, options))
       ),
-    updateTable: (commit) => operation(Tables.update(env, commit)),
+    updateTable: (commit) => plain(Tables.update(env, commit)),
     updateTables: (commits) => operation(Tables.updateAll(env, commits)),
 
     listViews: (namespace) => operation(Entries.list(env, "VIEW", namespace)),
-    createView: (name, definition) => operation(Views.create(env, name, definition)),
-    registerView: (name, location) => operation(register(env, Kinds.view, name, location)),
-    loadView: (name) => operation(Entries.load(env, Kinds.view, name)),
+    createView: (name, definition) => plain(Views.create(env, name, definition)),
+    registerView: (name, location) => plain(register(env, Kinds.view, name, location)),
+    loadView: (name) => plain(Entries.load(env, Kinds.view, name)),
     viewExists: (name) => operation(Entries.exists(env, "VIEW", name)),
     renameView: (from, to) => operation(Entries.rename(env, Kinds.view, from, to)),
-    dropView: (name) => Effect.asVoid(operation(Entries.drop(env, Kinds.view, name))),
-    updateView: (commit) => operation(Views.update(env, commit))
+    dropView: (name) => operation(Entries.drop(env, Kinds.view, name)),
+    updateView: (commit) => plain(Views.update(env, commit))
   }
 }

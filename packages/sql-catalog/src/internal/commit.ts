@@ -1,6 +1,7 @@
 /** The one way that an entry comes to point to a metadata file: plan, write the files, swap, and plan again on a loss. */
 import { type CatalogError, CommitConflict, CommitStateUnknown } from "@effect-iceberg/core/CatalogError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import * as Confinement from "./confinement.js"
@@ -9,7 +10,10 @@ import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
 import type { Kind, Metadata, Stored } from "./kinds.js"
 import * as Locations from "./locations.js"
-import { folderOf } from "./metadataFiles.js"
+import * as Ownership from "./ownership.js"
+import * as Placement from "./placement.js"
+import * as Places from "./places.js"
+import * as Reservations from "./reservations.js"
 import * as Rows from "./rows.js"
 import { catchEndFailure, lock, transaction, unavailable } from "./sql.js"
 
@@ -18,10 +22,11 @@ type Result<A> = Effect.Effect<A, CatalogError | SqlError>
 /** What one entry should become. */
 export interface Plan<M extends Metadata> {
   /** What it holds now, or `undefined` to create it. */
-  readonly base: { readonly metadataLocation: string; readonly metadata?: M | undefined } | undefined
+  readonly base: (Rows.Expected & { readonly key: string | null; readonly metadata?: M | undefined }) | undefined
   readonly metadata: M
   /** The file that holds `metadata` already, if one does. */
   readonly metadataLocation?: string | undefined
+  readonly place: Rows.Place
 }
 
 export interface Change<M extends Metadata> {
@@ -43,8 +48,10 @@ class LostSwap {
   readonly _tag = "LostSwap"
 }
 
-const movesFiles = (env: CatalogEnvironment, { base, metadata }: Plan<Metadata>): boolean =>
-  env.confineLocations && (base?.metadata === undefined || !Confinement.samePlace(base.metadata, metadata))
+const moves = ({ base, place }: Plan<Metadata>): boolean => base?.key !== place.key
+
+const foldersOf = ({ metadata, place }: Plan<Metadata>): ReadonlyArray<string> | undefined =>
+  place.isServed ? Places.foldersOf(place, metadata) : undefined
 
 const point = <M extends Metadata>(
   env: CatalogEnvironment,
@@ -54,22 +61,40 @@ const point = <M extends Metadata>(
   Effect.gen(function* () {
     const { identifier, base } = entry
     if (base === undefined) yield* Entries.checkVacant(env, identifier)
-    if (movesFiles(env, entry)) yield* Confinement.checkOverlap(env, identifier, entry.metadata.location)
+    if (moves(entry)) {
+      if (env.confineLocations) yield* Confinement.checkOverlap(env, identifier, entry.metadata.location)
+      yield* Reservations.release(env, entry.place.key)
+      yield* Reservations.leave(env, identifier, base?.key ?? null)
+    }
     const landed = yield* base === undefined
       ? Rows.insert(env, identifier, kind.type, entry)
-      : Rows.swap(env, identifier, base.metadataLocation, entry)
+      : Rows.swap(env, identifier, base, entry)
     if (!landed) return yield* Effect.fail(new LostSwap())
   })
 
-/** The table's own files that this commit pushed out of the metadata log, if it asks for those to be deleted. */
-const expiredFiles = ({ base, metadata }: Plan<Metadata>): ReadonlyArray<string> => {
-  if (metadata.properties["write.metadata.delete-after-commit.enabled"]?.toLowerCase() !== "true") return []
-  if (base?.metadata === undefined || !Kinds.table.is(base.metadata) || !Kinds.table.is(metadata)) return []
-  const kept = new Set(metadata.metadataLog.map((entry) => entry.metadataFile))
-  const isOwn = (file: string): boolean =>
-    file.includes(".metadata.json") &&
-    [metadata.location, folderOf(metadata)].some((folder) => Locations.isWithin(file, folder))
-  return base.metadata.metadataLog.map((entry) => entry.metadataFile).filter((file) => !kept.has(file) && isOwn(file))
+/** Deletes the table's own files that this commit pushed out of the metadata log, if it asks for that. */
+const cleanUp = (env: CatalogEnvironment, entry: Written<Metadata>): Effect.Effect<void> => {
+  const { base, identifier, metadata, place } = entry
+  if (!TableProperties.allows(metadata.properties, "write.metadata.delete-after-commit.enabled")) return Effect.void
+  if (base?.metadata === undefined || !Kinds.table.is(base.metadata) || !Kinds.table.is(metadata)) return Effect.void
+
+  const kept = new Set([entry.metadataLocation, ...metadata.metadataLog.map((logged) => logged.metadataFile)])
+  const folders = [metadata.location, TableProperties.metadataFolder(metadata)]
+  const expired = base.metadata.metadataLog
+    .map((logged) => logged.metadataFile)
+    .filter((file) => !kept.has(file) && file.includes(".metadata.json"))
+    .filter((file) => folders.some((folder) => Locations.isWithin(file, folder)))
+  if (expired.length === 0) return Effect.void
+
+  return Ownership.whyNotOwned(env, identifier, entry).pipe(
+    Effect.flatMap((why) =>
+      why === undefined
+        ? env.metadataFiles.discard(expired, Places.foldersOf(place, metadata))
+        : Effect.logDebug(`The old metadata files of ${Identifier.format(identifier)} stay, as ${why}`)
+    ),
+    // The commit has landed, and a file that stays behind is only an orphan.
+    Effect.ignore
+  )
 }
 
 /** The database may have committed although its reply was lost. */
@@ -90,8 +115,7 @@ const swapAll = <M extends Metadata>(
   entries: ReadonlyArray<Written<M>>
 ): Effect.Effect<void, CatalogError | SqlError | LostSwap> => {
   // The usual commit, to one table that stays where it is, waits for no other table's.
-  const standsAlone =
-    entries.length === 1 && entries.every((entry) => entry.base !== undefined && !movesFiles(env, entry))
+  const standsAlone = entries.length === 1 && !entries.some(moves)
   let mayHaveCommitted = false
   const swaps = Effect.gen(function* () {
     if (!standsAlone) yield* lock(env.sql)
@@ -107,41 +131,41 @@ const attempt = <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   changes: ReadonlyArray<Change<M>>
-): Effect.Effect<ReadonlyArray<Stored<M>>, CatalogError | SqlError | LostSwap> =>
+): Effect.Effect<ReadonlyArray<Rows.Entry<M>>, CatalogError | SqlError | LostSwap> =>
   Effect.gen(function* () {
     const { metadataFiles } = env
     const plans = yield* Effect.forEach(changes, ({ identifier, plan }) =>
       Effect.map(plan, (planned): Planned<M> => ({ ...planned, identifier }))
     )
-    // This comes before any write, which could otherwise land among another table's files.
-    for (const plan of plans)
-      if (movesFiles(env, plan)) yield* Confinement.checkNew(env, plan.identifier, plan.metadata)
-
-    const newFiles: Array<string> = []
+    const newFiles: Array<Written<M>> = []
     const write = (plan: Planned<M>): Result<Written<M>> =>
       plan.metadataLocation !== undefined
         ? Effect.succeed({ ...plan, metadataLocation: plan.metadataLocation })
-        : Effect.map(metadataFiles.write(kind, plan.metadata, plan.base?.metadataLocation), (stored) => {
-            newFiles.push(stored.metadataLocation)
-            return { ...plan, ...stored }
-          })
+        : metadataFiles.write(kind, plan.metadata, plan.base?.metadataLocation, foldersOf(plan)).pipe(
+            Effect.map(({ metadataLocation }) => ({ ...plan, metadataLocation })),
+            Effect.tap((written) => newFiles.push(written))
+          )
+    const discardNew = Effect.suspend(() =>
+      Effect.forEach(newFiles, (file) => metadataFiles.discard([file.metadataLocation], foldersOf(file)))
+    )
 
     const entries = yield* Effect.uninterruptibleMask((restore) =>
       restore(Effect.forEach(plans, write, { concurrency: Math.min(8, plans.length) })).pipe(
-        Effect.onError(() => metadataFiles.discard(newFiles)),
+        Effect.onError(() => discardNew),
         Effect.tap((entries) =>
           Effect.tapError(swapAll(env, kind, entries), (error) =>
-            error._tag === "CommitStateUnknown" ? Effect.void : metadataFiles.discard(newFiles)
+            error._tag === "CommitStateUnknown" ? Effect.void : discardNew
           )
         )
       )
     )
 
-    for (const { base, metadataLocation } of entries) {
-      if (base !== undefined && base.metadataLocation !== metadataLocation) metadataFiles.forget(base.metadataLocation)
+    for (const entry of entries) {
+      const previous = entry.base?.metadataLocation
+      if (previous !== undefined && previous !== entry.metadataLocation) metadataFiles.forget(previous)
+      yield* cleanUp(env, entry)
     }
-    yield* metadataFiles.discard(entries.flatMap(expiredFiles))
-    return entries.map(({ metadata, metadataLocation }) => ({ metadata, metadataLocation }))
+    return entries.map(({ metadata, metadataLocation, place }) => ({ metadata, metadataLocation, place }))
   })
 
 /** Lands all the changes or none. Their identifiers must differ. */
@@ -149,7 +173,7 @@ export const commitAll = <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   changes: ReadonlyArray<Change<M>>
-): Result<ReadonlyArray<Stored<M>>> =>
+): Result<ReadonlyArray<Rows.Entry<M>>> =>
   env.locks(
     changes.map(({ identifier }) => env.catalog + Identifier.key(identifier)),
     attempt(env, kind, changes).pipe(
@@ -165,15 +189,35 @@ export const commitOne = <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   change: Change<M>
-): Result<Stored<M>> =>
+): Result<Rows.Entry<M>> =>
   Effect.flatMap(commitAll(env, kind, [change]), ([stored]) => Effect.orDie(Effect.fromNullable(stored)))
 
+/** The plan that creates an entry. */
+export const planNew = <M extends Metadata>(
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  metadata: M
+): Result<Plan<M>> =>
+  Effect.map(Placement.ofCreated(env, identifier, metadata), (place) => ({ base: undefined, metadata, place }))
+
 /** The plan that takes `base` to `metadata`, which may be the same. */
-export const planFrom = <M extends Metadata>(base: Stored<M>, metadata: M): Plan<M> => ({
-  base,
-  metadata,
-  metadataLocation: metadata === base.metadata ? base.metadataLocation : undefined
-})
+export const planFrom = <M extends Metadata>(
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  base: Rows.Entry<M>,
+  metadata: M
+): Result<Plan<M>> =>
+  Effect.map(Placement.ofUpdated(env, identifier, base, metadata), (place) => ({
+    base: {
+      metadataLocation: base.metadataLocation,
+      entryId: base.place.entryId,
+      key: base.place.key,
+      metadata: base.metadata
+    },
+    metadata,
+    metadataLocation: metadata === base.metadata ? base.metadataLocation : undefined,
+    place
+  }))
 
 /** Points a name at a metadata file that exists already. */
 export const register = <M extends Metadata>(
@@ -182,13 +226,22 @@ export const register = <M extends Metadata>(
   identifier: Identifier.Identifier,
   metadataLocation: string,
   overwrite = false
-): Result<Stored<M>> =>
+): Result<Rows.Entry<M>> =>
   commitOne(env, kind, {
     identifier,
     plan: Effect.gen(function* () {
       const row = overwrite ? yield* Rows.find(env, identifier) : undefined
-      const base = row?.type === kind.type ? row : undefined
-      if (base === undefined) yield* Entries.checkVacant(env, identifier)
-      return { base, ...(yield* Entries.readForeign(env, kind, metadataLocation)) }
+      const replaced = row?.type === kind.type ? row : undefined
+      if (replaced === undefined) yield* Entries.checkVacant(env, identifier)
+      const stored = yield* Entries.readForeign(env, kind, metadataLocation)
+      return {
+        ...stored,
+        base: replaced && {
+          metadataLocation: replaced.metadataLocation,
+          entryId: replaced.entryId,
+          key: replaced.locationKey
+        },
+        place: yield* Placement.ofRegistered(env, identifier, stored, replaced)
+      }
     })
   })

@@ -1,5 +1,6 @@
 /** What tables and views do alike. */
 import { AlreadyExists, type CatalogError, Forbidden } from "@effect-iceberg/core/CatalogError"
+import type { FileNotFound } from "@effect-iceberg/core/StorageError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Location from "@effect-iceberg/storage/Location"
 import type { SqlError } from "@effect/sql/SqlError"
@@ -10,6 +11,8 @@ import type { EntryType, Kind, Metadata, Stored } from "./kinds.js"
 import * as Locations from "./locations.js"
 import * as Names from "./names.js"
 import * as Namespaces from "./namespaces.js"
+import * as Places from "./places.js"
+import * as Reservations from "./reservations.js"
 import * as Rows from "./rows.js"
 import { exclusively } from "./sql.js"
 
@@ -28,19 +31,35 @@ export const list = (
 export const exists = (env: CatalogEnvironment, type: EntryType, identifier: Identifier.Identifier): Result<boolean> =>
   Effect.map(Rows.find(env, identifier), (row) => row?.type === type)
 
+/** A file that is missing from a warehouse that was moved is not lost, and the error should say so. */
+const explainMissing = (env: CatalogEnvironment, row: Rows.Row, error: FileNotFound): CatalogError => {
+  const { home, locationKey, metadataLocation } = row
+  const why = env.homes.whyOriginals({ location: locationKey ?? metadataLocation, metadataLocation, home })
+  return why === undefined ? error : new Forbidden({ reason: `cannot read ${metadataLocation}: ${why}` })
+}
+
 export const load = <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   identifier: Identifier.Identifier
-): Result<Stored<M>> =>
+): Result<Rows.Entry<M>> =>
   Effect.flatMap(Rows.find(env, identifier), (row) => {
     if (row?.type !== kind.type) return Effect.fail(kind.missing(identifier))
-    // Later commits or a purge may have deleted the file since the row was read.
-    return Effect.catchTag(env.metadataFiles.read(kind, row.metadataLocation), "FileNotFound", (error) =>
-      Effect.flatMap(Rows.find(env, identifier), (now) =>
-        now?.metadataLocation === row.metadataLocation ? Effect.fail(error) : load(env, kind, identifier)
-      )
-    )
+    return Effect.matchEffect(Places.readMetadata(env, kind, row), {
+      onSuccess: (stored) =>
+        Effect.flatMap(Places.verify(env, identifier, row, stored.metadata), (place) =>
+          place === undefined ? load(env, kind, identifier) : Effect.succeed({ ...stored, place })
+        ),
+      // Later commits or a purge may have deleted the file since the row was read.
+      onFailure: (error) =>
+        error._tag !== "FileNotFound"
+          ? Effect.fail(error)
+          : Effect.flatMap(Rows.find(env, identifier), (now) =>
+              now?.metadataLocation === row.metadataLocation
+                ? Effect.fail(explainMissing(env, row, error))
+                : load(env, kind, identifier)
+            )
+    })
   })
 
 /** Whether a new table or view can take this name. */
@@ -57,15 +76,18 @@ export const checkVacant = (env: CatalogEnvironment, identifier: Identifier.Iden
     }
   })
 
-/** Where locations are confined, a namespace's `location` property is not obeyed: its owner could point it anywhere. */
+/** Where a server uses the database, a namespace's `location` property is not obeyed: its owner could point it anywhere. */
 export const defaultLocation = (
   env: CatalogEnvironment,
   identifier: Identifier.Identifier,
   uuid: string
 ): Result<string> =>
   Effect.gen(function* () {
-    const chosen = env.confineLocations ? undefined : (yield* Namespaces.properties(env, identifier.namespace)).location
-    const folder = chosen || Confinement.namespaceFolder(env.catalogRoot, identifier.namespace)
+    const chosen =
+      env.confineLocations || (yield* Rows.isServed(env))
+        ? undefined
+        : (yield* Namespaces.properties(env, identifier.namespace)).location
+    const folder = chosen || (yield* Confinement.namespaceFolder(env, identifier.namespace))
     return Location.join(Locations.absolute(folder), `${Locations.segment(identifier.name)}-${Locations.segment(uuid)}`)
   })
 
@@ -80,7 +102,7 @@ export const readForeign = <M extends Metadata>(
     if (env.confineLocations) yield* Confinement.checkInside(env, env.catalogRoot, given)
     // Outside a catalog, a name such as `v1.metadata.json` is used again when a table is made again.
     env.metadataFiles.forget(location)
-    const stored = yield* env.metadataFiles.read(kind, location)
+    const stored = yield* env.metadataFiles.read(kind, location, env.confineLocations ? [env.catalogRoot] : undefined)
     if (env.confineLocations && !Locations.isWithin(location, stored.metadata.location)) {
       return yield* new Forbidden({ reason: `the metadata file ${location} lies outside the location that it names` })
     }
@@ -96,25 +118,39 @@ export const rename = <M extends Metadata>(
   exclusively(
     env.sql,
     Effect.gen(function* () {
-      if (!(yield* exists(env, kind.type, from))) return yield* kind.missing(from)
+      const row = yield* Rows.find(env, from)
+      if (row?.type !== kind.type) return yield* kind.missing(from)
       if (Identifier.key(from) === Identifier.key(to)) return
       yield* checkVacant(env, to)
       yield* Rows.rename(env, from, to)
+      // Another program that shares the database would drop it without a note.
+      yield* Reservations.leave(env, to, row.locationKey)
     })
   )
 
-/** Gives the metadata file that the entry last pointed to. */
+/** Forgets an entry and notes whose files it leaves. `false` if it is no longer as its row said. */
+export const remove = (
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  row: Rows.Expected & Pick<Rows.Row, "locationKey">
+): Result<boolean> =>
+  // It fails inside the transaction, so that what runs alongside does not land.
+  Rows.remove(env, identifier, row).pipe(
+    Effect.filterOrFail((removed) => removed),
+    Effect.tap(() => Reservations.leave(env, identifier, row.locationKey)),
+    (removal) => exclusively(env.sql, removal),
+    Effect.tap(() => env.metadataFiles.forget(row.metadataLocation)),
+    Effect.catchTag("NoSuchElementException", () => Effect.succeed(false))
+  )
+
+/** Reads no file, so a damaged entry can always be dropped. */
 export const drop = <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   identifier: Identifier.Identifier
-): Result<string> =>
-  // It fails inside the transaction, so that what runs alongside does not land.
-  Rows.remove(env, identifier, kind.type).pipe(
-    Effect.filterOrFail(
-      (location) => location !== undefined,
-      () => kind.missing(identifier)
-    ),
-    (removal) => exclusively(env.sql, removal),
-    Effect.tap((location) => env.metadataFiles.forget(location))
-  )
+): Result<void> =>
+  Effect.gen(function* () {
+    const row = yield* Rows.find(env, identifier)
+    if (row?.type !== kind.type) return yield* kind.missing(identifier)
+    if (!(yield* remove(env, identifier, row))) yield* drop(env, kind, identifier)
+  })

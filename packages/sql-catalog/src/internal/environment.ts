@@ -4,13 +4,16 @@ import type { Files, Properties } from "@effect-iceberg/core/FileIO"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { Effect } from "effect/Effect"
+import type { Homes } from "./homes.js"
 import type { Locks } from "./locks.js"
 import type { MetadataFiles } from "./metadataFiles.js"
 
 /** Shared by all catalogs of one database. */
 export interface Environment {
   readonly sql: SqlClient
-  readonly files: Files<never>
+  /** This process's own access to storage, in these folders only or else everywhere. */
+  readonly filesIn: (folders: ReadonlyArray<string> | undefined) => Files<never>
+  readonly homes: Homes
   readonly metadataFiles: MetadataFiles
   readonly locks: Locks
   readonly storageProperties: Properties

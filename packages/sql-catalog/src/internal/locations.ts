@@ -1,7 +1,10 @@
 /** The catalog's own rules for storage locations. */
 import * as Location from "@effect-iceberg/storage/Location"
+import * as Links from "@effect-iceberg/storage/private/realPath"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import { createHash } from "node:crypto"
+import * as Path from "node:path"
 
 /** A bare path as a `file:` location that means the same in any working directory. Others keep their spelling. */
 export const absolute = (location: string): string =>
@@ -27,6 +30,18 @@ export const keysAbove = (key: string): ReadonlyArray<string> => {
 export const isWithin = (location: string, folder: string): boolean =>
   Location.contains(folder, location) && !/(\/|%2f|%5c)(\.|%2e){2}(\/|%2f|%5c|$)/i.test(location)
 
+const resolved = Option.liftThrowable(Links.realPath)
+
+/** A path with its links resolved. One that cannot be resolved leads nowhere, and stays as it is. */
+export const realPath = (path: string): string => Option.getOrElse(resolved(path), () => path)
+
+/** Whether a local location inside `root` is reached from there through a link, which could lead anywhere. */
+export const isLinked = (location: string, root: string): boolean => {
+  const [path, rootPath] = [localPath(location), localPath(root)]
+  if (path === undefined || rootPath === undefined || !Location.contains(rootPath, path)) return false
+  return !Option.contains(resolved(path), Path.join(realPath(rootPath), Path.relative(rootPath, path)))
+}
+
 const maxSegmentLength = 96
 
 /** A name as a folder that is safe in every store, and differs for different names. Readers disagree on `%`. */
@@ -35,3 +50,7 @@ export const segment = (name: string): string => {
   if (escaped.length <= maxSegmentLength) return escaped
   return `${escaped.slice(0, 64)}~~${createHash("sha256").update(name).digest("hex").slice(0, 32)}`
 }
+
+/** The name that a folder stands for, unless it was too long to keep. */
+export const nameOf = (folder: string): string =>
+  folder.replace(/(?:~[0-9a-f]{2})+/g, (escaped) => Buffer.from(escaped.replaceAll("~", ""), "hex").toString())

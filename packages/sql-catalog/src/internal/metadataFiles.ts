@@ -1,7 +1,8 @@
 /** Reads and writes metadata files. A file never changes, so what was parsed is kept by location. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Files } from "@effect-iceberg/core/FileIO"
-import { Malformed, Unsupported } from "@effect-iceberg/format/FormatError"
+import { Malformed } from "@effect-iceberg/format/FormatError"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as Location from "@effect-iceberg/storage/Location"
 import * as Effect from "effect/Effect"
 import { LRUCache } from "lru-cache"
@@ -10,21 +11,26 @@ import { existsSync } from "node:fs"
 import type { Kind, Metadata, Stored } from "./kinds.js"
 import * as Locations from "./locations.js"
 
+/** The folders to stay in, links resolved, or `undefined` where the files' writers are trusted. */
+type Within = ReadonlyArray<string> | undefined
+
 export interface MetadataFiles {
-  readonly read: <M extends Metadata>(kind: Kind<M>, location: string) => Effect.Effect<Stored<M>, CatalogError>
+  readonly read: <M extends Metadata>(
+    kind: Kind<M>,
+    location: string,
+    within: Within
+  ) => Effect.Effect<Stored<M>, CatalogError>
   /** Writes the file that follows `previous`. */
   readonly write: <M extends Metadata>(
     kind: Kind<M>,
     metadata: M,
-    previous: string | undefined
+    previous: string | undefined,
+    within: Within
   ) => Effect.Effect<Stored<M>, CatalogError>
   readonly forget: (location: string) => void
   /** Deletes files that nothing points to. One that stays behind is only an orphan, so this does not fail. */
-  readonly discard: (locations: ReadonlyArray<string>) => Effect.Effect<void>
+  readonly discard: (locations: ReadonlyArray<string>, within: Within) => Effect.Effect<void>
 }
-
-export const folderOf = (metadata: Metadata): string =>
-  metadata.properties["write.metadata.path"] ?? Location.join(metadata.location, "metadata")
 
 /** Files are named `00007-UUID.metadata.json`, or `v7.metadata.json` in a table that was kept without a catalog. */
 const nextVersion = (previous: string | undefined): number =>
@@ -37,7 +43,7 @@ const memoryOf = (bytes: Uint8Array): number => {
   return 4 * Math.max(length, bytes.length) + 4096
 }
 
-export const make = (files: Files<never>, cacheBytes: number): MetadataFiles => {
+export const make = (filesIn: (within: Within) => Files<never>, cacheBytes: number): MetadataFiles => {
   const cache = new LRUCache<string, Metadata>({ maxSize: Math.max(1, cacheBytes) })
 
   const remember = <M extends Metadata>(metadataLocation: string, metadata: M, bytes: Uint8Array): Stored<M> => {
@@ -52,13 +58,13 @@ export const make = (files: Files<never>, cacheBytes: number): MetadataFiles => 
   }
 
   return {
-    read: (kind, location) =>
+    read: (kind, location, within) =>
       Effect.suspend(() => {
         const metadata = cache.get(location)
         if (metadata !== undefined && kind.is(metadata) && !isGone(location)) {
           return Effect.succeed({ metadata, metadataLocation: location })
         }
-        return Effect.flatMap(files.read(location), (bytes) =>
+        return Effect.flatMap(filesIn(within).read(location), (bytes) =>
           kind.decode(bytes).pipe(
             Effect.mapError((error) =>
               error._tag === "Malformed"
@@ -70,28 +76,24 @@ export const make = (files: Files<never>, cacheBytes: number): MetadataFiles => 
         )
       }),
 
-    write: (kind, metadata, previous) =>
+    write: (kind, metadata, previous, within) =>
       Effect.gen(function* () {
-        const codec = (metadata.properties["write.metadata.compression-codec"] ?? "none").toLowerCase()
-        if (codec !== "none" && codec !== "gzip") {
-          return yield* new Unsupported({ feature: `the metadata compression codec ${codec}` })
-        }
-        const gzip = codec === "gzip"
+        const gzip = (yield* TableProperties.get(metadata.properties, "write.metadata.compression-codec")) === "gzip"
         const version = String(nextVersion(previous)).padStart(5, "0")
         const name = `${version}-${randomUUID()}${gzip ? ".gz" : ""}.metadata.json`
-        const location = Locations.absolute(Location.join(folderOf(metadata), name))
+        const location = Locations.absolute(Location.join(TableProperties.metadataFolder(metadata), name))
         const bytes = kind.encode(metadata, { gzip })
-        yield* files.write(location, bytes)
+        yield* filesIn(within).write(location, bytes)
         return remember(location, metadata, bytes)
       }),
 
     forget: (location) => void cache.delete(location),
 
-    discard: (locations) =>
+    discard: (locations, within) =>
       Effect.suspend(() => {
         for (const location of locations) cache.delete(location)
         if (locations.length === 0) return Effect.void
-        return Effect.catchAll(files.delete(locations), (error) =>
+        return Effect.catchAll(filesIn(within).delete(locations), (error) =>
           Effect.logWarning(`Could not delete an unused metadata file: ${error.message}`)
         )
       })

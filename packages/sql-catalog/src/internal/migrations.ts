@@ -56,4 +56,25 @@ const catalogs: Migration = Effect.flatMap(
     )`
 )
 
-export const migrations: ReadonlyArray<Migration> = [sharedTables, locationIndex, catalogs]
+/** Who owns each table and folder. A row that lacks these columns' values gets them when it is first loaded. */
+const ownership: Migration = Effect.gen(function* () {
+  const sql = yield* SqlClient
+  const byteOrder = sql.literal(sql.onDialectOrElse({ pg: () => 'COLLATE "C"', orElse: () => "" }))
+  yield* sql`ALTER TABLE iceberg_tables ADD COLUMN entry_id TEXT`
+  yield* sql`ALTER TABLE iceberg_tables ADD COLUMN owned INTEGER`
+  yield* sql`ALTER TABLE iceberg_tables ADD COLUMN outside_folders TEXT`
+  yield* sql`ALTER TABLE iceberg_tables ADD COLUMN home TEXT`
+  yield* sql`CREATE INDEX effect_iceberg_entry_ids ON iceberg_tables (entry_id)`
+  yield* sql`CREATE TABLE effect_iceberg_homes (folder TEXT PRIMARY KEY)`
+  yield* sql`
+    CREATE TABLE effect_iceberg_reservations (
+      location_key TEXT ${byteOrder} NOT NULL,
+      catalog_name VARCHAR(255) NOT NULL,
+      table_namespace VARCHAR(255) NOT NULL,
+      table_name VARCHAR(255) NOT NULL,
+      expires_ms BIGINT
+    )`
+  yield* sql`CREATE INDEX effect_iceberg_reserved ON effect_iceberg_reservations (location_key)`
+})
+
+export const migrations: ReadonlyArray<Migration> = [sharedTables, locationIndex, catalogs, ownership]

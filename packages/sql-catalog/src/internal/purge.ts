@@ -1,10 +1,14 @@
 /** Drops a table and deletes its files: only inside its location, and never among another table's. */
-import type { CatalogError } from "@effect-iceberg/core/CatalogError"
+import type { ForceOptions } from "@effect-iceberg/core/CatalogBackend"
+import { type CatalogError, Forbidden } from "@effect-iceberg/core/CatalogError"
 import type { Files } from "@effect-iceberg/core/FileIO"
-import type { Identifier } from "@effect-iceberg/format/Identifier"
+import * as InPlace from "@effect-iceberg/core/private/InPlace"
+import { FileNotFound } from "@effect-iceberg/core/StorageError"
+import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Manifest from "@effect-iceberg/format/Manifest"
 import * as ManifestList from "@effect-iceberg/format/ManifestList"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
@@ -14,6 +18,10 @@ import * as Entries from "./entries.js"
 import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
 import * as Locations from "./locations.js"
+import * as Ownership from "./ownership.js"
+import * as Places from "./places.js"
+import * as Reservations from "./reservations.js"
+import type * as Rows from "./rows.js"
 
 type Table = TableMetadata.TableMetadata
 
@@ -26,16 +34,23 @@ const unlessLost = <A, E extends CatalogError | SqlError>(
   )
 
 /** Tables that share their data files with others say so with this property. */
-const ownsData = (table: Table): boolean => table.properties["gc.enabled"]?.toLowerCase() !== "false"
+const ownsData = (table: Table): boolean => TableProperties.allows(table.properties, "gc.enabled")
 
 /** A folder that is named after the table holds nothing else. One that a user chose may hold anything. */
 const ownsFolder = (table: Table): boolean =>
   table.tableUuid !== undefined && table.location.endsWith(table.tableUuid) && ownsData(table)
 
+/** A file behind a link is not the table's, so it counts as lost. */
+const readInside = (files: Files<never>, location: string): Effect.Effect<Uint8Array, CatalogError> =>
+  files.locate(location).pipe(
+    Effect.mapError(() => new FileNotFound({ location })),
+    Effect.zipRight(files.read(location))
+  )
+
 type Listed = Pick<ManifestList.ManifestFile, "location" | "content">
 
 const manifestsIn = (files: Files<never>, list: string): Effect.Effect<ReadonlyArray<Listed>, CatalogError> =>
-  files.read(list).pipe(
+  readInside(files, list).pipe(
     Effect.flatMap((bytes) => ManifestList.decode(bytes, list)),
     unlessLost,
     Effect.map((manifests = []) => manifests)
@@ -47,7 +62,7 @@ const filesIn = (
   table: Table,
   { location, content }: Listed
 ): Effect.Effect<ReadonlyArray<string>, CatalogError> =>
-  files.read(location).pipe(
+  readInside(files, location).pipe(
     Effect.flatMap((bytes) => {
       const inherited = { specId: 0, sequenceNumber: 0n, minSequenceNumber: 0n, addedSnapshotId: 0n }
       return Manifest.decode(bytes, {
@@ -82,31 +97,83 @@ const reachableFiles = (
     return Stream.concat(data, Stream.fromIterable([...named.keys(), ...lists, ...statistics, ...history]))
   }).pipe(Stream.unwrap)
 
-export const purge = (env: CatalogEnvironment, identifier: Identifier): Effect.Effect<void, CatalogError | SqlError> =>
+const checkPurgeable = (
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  entry: Rows.Entry<Table>,
+  { force }: ForceOptions
+): Effect.Effect<void, CatalogError | SqlError> =>
   Effect.gen(function* () {
-    const before = yield* unlessLost(Entries.load(env, Kinds.table, identifier))
-    if (before !== undefined && env.confineLocations) {
-      yield* Confinement.checkInside(env, env.catalogRoot, before.metadata.location)
-    }
-    yield* Confinement.catchUp(env)
+    const name = Identifier.format(identifier)
+    const copied = Ownership.whyReadOnly(env, entry)
+    if (copied !== undefined) return yield* new Forbidden({ reason: `cannot purge ${name}: ${copied}` })
+    if (env.confineLocations) yield* Confinement.checkInside(env, env.catalogRoot, entry.metadata.location)
 
-    // A commit may have landed since the load.
-    const last = yield* Entries.drop(env, Kinds.table, identifier)
-    const table = (yield* unlessLost(env.metadataFiles.read(Kinds.table, last)))?.metadata
-    env.metadataFiles.forget(last)
-    if (table === undefined) return
-    if (env.confineLocations) yield* Confinement.checkInside(env, env.catalogRoot, table.location)
+    // The word of a caller who is not trusted proves nothing.
+    if (force && !env.confineLocations) return
+    const hasTwin = (yield* Places.neighbours(env, identifier, entry.place.key)).includes(entry.place.key)
+    const why = Ownership.whyForeign(env, entry) ?? (hasTwin ? Ownership.sharedReason : undefined)
+    if (why === undefined) return
+    const remedy = `Drop it without a purge${env.confineLocations ? "" : ", or if they are yours, say so with FORCE"}`
+    return yield* new Forbidden({
+      reason: `cannot purge ${name}, whose files this catalog does not own: ${why}. ${remedy}`
+    })
+  })
 
-    const others = yield* Confinement.occupiedBelow(env, table.location)
+const deleteFiles = (
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  { metadata: table, metadataLocation, place }: Rows.Entry<Table>
+): Effect.Effect<void, CatalogError | SqlError> =>
+  Effect.gen(function* () {
+    const files = env.filesIn([Locations.absolute(table.location)])
+    const neighbours = yield* Places.neighbours(env, identifier, place.key)
+    const inner = neighbours.filter((other) => other.length > place.key.length)
     const isInside = (location: string): boolean =>
-      Locations.isWithin(location, table.location) && !others.some((other) => Locations.isWithin(location, other))
-    const candidates = ownsFolder(table)
-      ? Stream.map(env.files.list(table.location), (file) => file.location)
-      : Stream.concat(reachableFiles(env.files, table, isInside), Stream.make(last))
+      Locations.isWithin(location, table.location) && !inner.some((other) => Locations.isWithin(location, other))
+    const isInPlace = InPlace.holds(table.properties)
 
+    const empties = ownsFolder(table) && !neighbours.includes(place.key)
+    const candidates = empties
+      ? Stream.map(files.list(table.location), (file) => file.location)
+      : Stream.concat(reachableFiles(files, table, isInside), Stream.make(metadataLocation))
+
+    // A file behind a link is refused, and the rest of its batch with it.
+    const remove = (batch: ReadonlyArray<string>): Effect.Effect<void, CatalogError> =>
+      Effect.flatMap(
+        Effect.filter(batch, (location) => Effect.isSuccess(files.locate(location))),
+        files.delete
+      )
     yield* candidates.pipe(
-      Stream.filter(isInside),
+      Stream.filter((location) => isInside(location) && !isInPlace(location)),
       Stream.grouped(1000),
-      Stream.runForEach((batch) => env.files.delete(Chunk.toReadonlyArray(batch)))
+      Stream.runForEach((batch) => remove(Chunk.toReadonlyArray(batch)))
     )
+
+    if (InPlace.folders(table.properties).length > 0) {
+      yield* Effect.logInfo(`The files that were added to ${Identifier.format(identifier)} in place stay`)
+    } else if (empties) {
+      yield* Reservations.release(env, place.key)
+    }
+  })
+
+export const purge = (
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  options: ForceOptions = {}
+): Effect.Effect<void, CatalogError | SqlError> =>
+  Effect.gen(function* () {
+    yield* Places.catchUp(env)
+    const entry = yield* unlessLost(Entries.load(env, Kinds.table, identifier))
+    if (entry === undefined) return yield* Entries.drop(env, Kinds.table, identifier)
+    yield* checkPurgeable(env, identifier, entry, options)
+
+    const { entryId, key } = entry.place
+    const removed = yield* Entries.remove(env, identifier, {
+      metadataLocation: entry.metadataLocation,
+      entryId,
+      locationKey: key
+    })
+    // Otherwise a commit has landed since the load.
+    yield* removed ? deleteFiles(env, identifier, entry) : purge(env, identifier, options)
   })

@@ -13,6 +13,7 @@ import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import Libsql from "libsql"
 import { LRUCache } from "lru-cache"
+import { chmodSync, closeSync, existsSync, openSync, statSync } from "node:fs"
 import { setTimeout } from "node:timers/promises"
 
 const busyTimeoutMs = 30_000
@@ -153,11 +154,22 @@ const close = (db: Libsql.Database): Effect.Effect<void> =>
 /** In WAL mode readers never wait for a writer. FULL makes each commit durable. */
 const settings = "PRAGMA busy_timeout = 0; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
 
+/** A server keeps its signing key here. SQLite gives its two other files the mode of the first when it makes them. */
+const keptPrivate = (path: string): string => {
+  // Closing any descriptor of a database drops this process's locks on it, so one that exists is not opened.
+  if (!existsSync(path)) closeSync(openSync(path, "a", 0o600))
+  for (const file of [path, `${path}-wal`, `${path}-shm`]) {
+    const stats = statSync(file, { throwIfNoEntry: false })
+    if (stats !== undefined && (stats.mode & 0o077) !== 0) chmodSync(file, 0o600)
+  }
+  return path
+}
+
 /** Opens a file, or `:memory:`. */
 export const make = (path: string): Effect.Effect<SqlClient.SqlClient, SqlError, Scope> =>
   Effect.gen(function* () {
     const db = yield* Effect.acquireRelease(
-      attempt(() => new Libsql(path)),
+      attempt(() => new Libsql(path === ":memory:" ? path : keptPrivate(path))),
       close
     )
     yield* whenUnlocked(attempt(() => db.exec(settings)))

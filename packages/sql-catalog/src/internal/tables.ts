@@ -10,12 +10,14 @@ import type { SqlError } from "@effect/sql/SqlError"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
-import { type Change, commitAll, commitOne, type Plan, planFrom } from "./commit.js"
-import * as Confinement from "./confinement.js"
+import { type Change, commitAll, commitOne, type Plan, planFrom, planNew } from "./commit.js"
 import * as Entries from "./entries.js"
 import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
 import * as Locations from "./locations.js"
+import * as Placement from "./placement.js"
+import * as Reservations from "./reservations.js"
+import type { Entry, Place } from "./rows.js"
 
 type Result<A> = Effect.Effect<A, CatalogError | SqlError>
 type Table = TableMetadata.TableMetadata
@@ -38,28 +40,46 @@ export const create = (
   env: CatalogEnvironment,
   identifier: Identifier.Identifier,
   definition: TableMetadata.Definition
-): Result<Kinds.Stored<Table>> =>
+): Result<Entry<Table>> =>
   commitOne(env, Kinds.table, {
     identifier,
-    plan: Effect.map(define(env, identifier, definition), (metadata) => ({ base: undefined, metadata }))
+    plan: Effect.flatMap(define(env, identifier, definition), (metadata) => planNew(env, identifier, metadata))
   })
 
-/** Nothing is stored: the commit that creates the table says everything again. */
+/** The table is not stored: the commit that creates it says everything again. */
 export const stage = (
   env: CatalogEnvironment,
   identifier: Identifier.Identifier,
   definition: TableMetadata.Definition
-): Result<Table> =>
-  Effect.tap(define(env, identifier, definition), (metadata) =>
-    env.confineLocations ? Confinement.checkNew(env, identifier, metadata) : Effect.void
+): Result<{ readonly metadata: Table; readonly place: Place }> =>
+  Effect.gen(function* () {
+    const metadata = yield* define(env, identifier, definition)
+    const place = yield* Placement.ofCreated(env, identifier, metadata)
+    // Nobody can come upon a default location, which ends in a new UUID.
+    if (env.confineLocations && definition.location) yield* Reservations.stage(env, identifier, place.key)
+    return { metadata, place }
+  })
+
+/** No requirement can say that no other ref exists, and removing a snapshot would take a new ref to it along. */
+const newRef = (base: Table, updates: TableCommit["updates"]): string | undefined => {
+  const removed = new Set(updates.flatMap((update) => (update.action === "remove-snapshots" ? update.snapshotIds : [])))
+  const known = new Set(
+    updates.flatMap((update) =>
+      update.action === "remove-snapshot-ref" || update.action === "set-snapshot-ref" ? update.name : []
+    )
   )
+  const [name, ref] = Array.from(base.refs).find(([key, ref]) => removed.has(ref.snapshotId) && !known.has(key)) ?? []
+  return ref && `Cannot remove snapshot ${ref.snapshotId}: the ${ref.type} ${name} points at it`
+}
 
 const checkRequirements = (
   { requirements, updates }: TableCommit,
   base: Table | undefined
 ): Effect.Effect<void, CommitConflict> => {
   const reasons = requirements.map((requirement) => TableRequirement.violation(requirement, base))
-  const reason = reasons.find((found) => found !== undefined) ?? (base && TableUpdate.staleness(base, updates))
+  const reason =
+    reasons.find((found) => found !== undefined) ??
+    (base && (TableUpdate.staleness(base, updates) ?? newRef(base, updates)))
   return reason === undefined ? Effect.void : new CommitConflict({ reason })
 }
 
@@ -74,10 +94,8 @@ const planCreation = (env: CatalogEnvironment, commit: TableCommit): Result<Plan
       { action: "set-location", location: yield* Entries.defaultLocation(env, commit.identifier, uuid) }
     ]
     const nowMs = yield* Clock.currentTimeMillis
-    return {
-      base: undefined,
-      metadata: yield* TableUpdate.applyAll(undefined, [...defaults, ...commit.updates], { nowMs })
-    }
+    const metadata = yield* TableUpdate.applyAll(undefined, [...defaults, ...commit.updates], { nowMs })
+    return yield* planNew(env, commit.identifier, metadata)
   })
 
 const planUpdate = (env: CatalogEnvironment, commit: TableCommit): Result<Plan<Table>> =>
@@ -94,7 +112,7 @@ const planUpdate = (env: CatalogEnvironment, commit: TableCommit): Result<Plan<T
       ? [{ action: "assign-uuid", uuid: randomUUID() } as const, ...commit.updates]
       : commit.updates
     const options = { nowMs: yield* Clock.currentTimeMillis, baseLocation: base.metadataLocation }
-    return planFrom(base, yield* TableUpdate.applyAll(base.metadata, updates, options))
+    return yield* planFrom(env, commit.identifier, base, yield* TableUpdate.applyAll(base.metadata, updates, options))
   })
 
 const changeOf = (env: CatalogEnvironment, commit: TableCommit): Change<Table> => ({
@@ -104,7 +122,7 @@ const changeOf = (env: CatalogEnvironment, commit: TableCommit): Change<Table> =
     : planUpdate(env, commit)
 })
 
-export const update = (env: CatalogEnvironment, commit: TableCommit): Result<Kinds.Stored<Table>> =>
+export const update = (env: CatalogEnvironment, commit: TableCommit): Result<Entry<Table>> =>
   commitOne(env, Kinds.table, changeOf(env, commit))
 
 export const updateAll = (env: CatalogEnvironment, commits: ReadonlyArray<TableCommit>): Result<void> => {

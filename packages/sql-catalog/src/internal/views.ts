@@ -8,7 +8,7 @@ import type { SqlError } from "@effect/sql/SqlError"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
-import { commitOne, planFrom } from "./commit.js"
+import { commitOne, planFrom, planNew } from "./commit.js"
 import * as Entries from "./entries.js"
 import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
@@ -29,7 +29,7 @@ export const create = (
       const location = Locations.absolute(
         definition.location || (yield* Entries.defaultLocation(env, identifier, viewUuid))
       )
-      return { base: undefined, metadata: yield* ViewMetadata.make({ ...definition, location }, { viewUuid }) }
+      return yield* planNew(env, identifier, yield* ViewMetadata.make({ ...definition, location }, { viewUuid }))
     })
   })
 
@@ -44,7 +44,9 @@ export const update = (env: CatalogEnvironment, { identifier, viewUuid, updates 
           reason: `Requirement failed: view UUID does not match: expected ${viewUuid} != ${actual}`
         })
       }
-      return planFrom(
+      return yield* planFrom(
+        env,
+        identifier,
         base,
         yield* ViewUpdate.applyAll(base.metadata, updates, { nowMs: yield* Clock.currentTimeMillis })
       )

@@ -5,12 +5,13 @@ import * as Identifier from "@effect-iceberg/format/Identifier"
 import type { TableUpdate } from "@effect-iceberg/format/TableUpdate"
 import type { ViewUpdate } from "@effect-iceberg/format/ViewUpdate"
 import { endpoints } from "@effect-iceberg/rest/Protocol"
+import * as Claims from "@effect-iceberg/sql-catalog/private/Claims"
 import * as Location from "@effect-iceberg/storage/Location"
 import * as Effect from "effect/Effect"
 import * as Rights from "../../Rights.js"
 import { answer, noContent, Refusal } from "../http/answer.js"
 import { pageOf } from "./paging.js"
-import { type Call, inCatalog, type Result, type Route, route, targetOf } from "./route.js"
+import { type Call, inCatalog, permits, type Result, type Route, route, targetOf } from "./route.js"
 
 export type Kind = "Table" | "View"
 
@@ -52,9 +53,19 @@ export const rename = (kind: Kind): Route =>
     replay: Effect.succeed(noContent)
   }))
 
+const fileScopes = ["table:read", "table:write", "table:data"] as const
+
+/** A caller may take the files that another table left only if that gains it no right over them. */
+export const claiming = (call: Call): (<A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>) =>
+  Claims.judgedBy((former, claimant) =>
+    Effect.every(fileScopes, (scope) =>
+      Effect.zipWith(permits(call, scope, former), permits(call, scope, claimant), (had, has) => had || !has)
+    )
+  )
+
 /** Says, in the words that Java's clients know, when the other kind of entry holds the name. */
-export const creating = <A>(kind: Kind, effect: Result<A>): Result<A> =>
-  Effect.mapError(effect, (error) =>
+export const creating = <A>(call: Call, kind: Kind, effect: Result<A>): Result<A> =>
+  Effect.mapError(claiming(call)(effect), (error) =>
     error._tag === "AlreadyExists" && error.kind !== kind
       ? nameTaken(`${error.kind} with same name already exists: ${error.subject}`)
       : error

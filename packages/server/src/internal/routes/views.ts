@@ -36,7 +36,7 @@ export const createView = route(endpoints.createView, (call, { name, "view-versi
     run: inCatalog(call, (catalog) =>
       Effect.gen(function* () {
         yield* Entries.checkLocation(call, definition.location)
-        return yield* saved(Entries.creating("View", catalog.createView(identifier, { ...definition, version })))
+        return yield* saved(Entries.creating(call, "View", catalog.createView(identifier, { ...definition, version })))
       })
     ),
     replay: Entries.afterLanding(load(call, identifier))
@@ -50,7 +50,7 @@ export const registerView = route(endpoints.registerView, (call, { name, "metada
     run: inCatalog(call, (catalog) =>
       Effect.gen(function* () {
         yield* Entries.checkRegistered(call, location)
-        return loaded(yield* Entries.creating("View", catalog.registerView(identifier, location)))
+        return loaded(yield* Entries.creating(call, "View", catalog.registerView(identifier, location)))
       })
     ),
     replay: Entries.afterLanding(load(call, identifier))
@@ -65,7 +65,9 @@ export const updateView = route(endpoints.updateView, (call, { identifier, requi
       yield* Entries.checkMoves(call, updates)
       const [viewUuid, other] = new Set(requirements.map(({ uuid }) => uuid.toLowerCase()))
       if (other !== undefined) return yield* new CommitConflict({ reason: "Requirement failed: a view has one UUID" })
-      return yield* saved(catalog.updateView({ identifier: call.identifier, viewUuid, updates }))
+      return yield* saved(
+        Entries.claiming(call)(catalog.updateView({ identifier: call.identifier, viewUuid, updates }))
+      )
     })
   ),
   replay: Entries.afterLanding(load(call, call.identifier))
