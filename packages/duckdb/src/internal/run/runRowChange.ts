@@ -8,7 +8,7 @@ import { merge, modify } from "../write/rowChanges.js"
 import { select } from "../write/selection.js"
 import type { Workspace } from "../write/Workspace.js"
 import { type Run, type Running, workspaceOf } from "./Run.js"
-import type { Insert, RowChange } from "../syntax/syntax.js"
+import type { Insert, RowChange } from "../syntax/rowChange.js"
 
 const insert = Effect.fnUntraced(function* (workspace: Workspace<Session>, statement: Insert) {
   const { alias } = statement.target

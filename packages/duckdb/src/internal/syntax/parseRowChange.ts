@@ -2,7 +2,8 @@
 import type { Cursor } from "./Cursor.js"
 import { sameKeys } from "./fragments.js"
 import * as Parts from "./parseParts.js"
-import type { Assignment, Columns, Fragment, Insert, Merge, Modify, OnConflict, Outcome, Rows, When } from "./syntax.js"
+import type { Assignment, Columns, Insert, Merge, Modify, OnConflict, Outcome, Rows, When } from "./rowChange.js"
+import type { Fragment } from "./syntax.js"
 import { queryWords } from "../sql/tokens.js"
 
 const afterRows = ["ON CONFLICT", "RETURNING"]

@@ -3,7 +3,8 @@ import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api"
 import { InvalidStatement } from "@effect-iceberg/core/QueryError"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
-import type { Columns, Path } from "../syntax/syntax.js"
+import type { Columns } from "../syntax/rowChange.js"
+import type { Path } from "../syntax/syntax.js"
 import { literalSql, quoteName, quoteText, typeSql } from "../sql/types.js"
 
 type Result<A> = Either.Either<A, InvalidStatement>
