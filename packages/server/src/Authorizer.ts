@@ -3,16 +3,26 @@ import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { holds } from "./internal/auth/decisions.js"
 import * as Principals from "./Principals.js"
-import * as Rights from "./Rights.js"
+import type * as Rights from "./Rights.js"
 
 /** The bearer of a valid token. */
 export interface Caller {
   readonly principal: Principals.Principal
   /** Those who obtained the token on the principal's behalf, by exchange. */
   readonly actors: ReadonlyArray<Principals.Principal>
-  /** What the token, the principal and every actor all allow. */
+  /** Those of the JWT by which a trusted issuer vouched for the principal, also after an exchange. Otherwise empty. */
+  readonly claims: Principals.Claims
+  /**
+   * The scopes that the token, the principal and every actor all allow. Where roles give different scopes in different
+   * places, the limits are the namespaces in which the caller has all of its `table:` scopes in full.
+   */
   readonly rights: Rights.Rights
+  /** The principal's, then each actor's. */
+  readonly standings: ReadonlyArray<Principals.Standing>
+  /** Whether the token was issued to a client that is trusted to apply row filters and masks. */
+  readonly isEngine: boolean
 }
 
 /** A catalog, a namespace, or a table or view in one. */
@@ -25,8 +35,14 @@ export interface Target extends Rights.Place {
 
 /** The server asks on every request, and remembers no answer. */
 export interface Service {
-  /** A principal that has no standing gets no token, and its tokens stop working. */
-  readonly standingOf: (principal: Principals.Principal) => Effect.Effect<Principals.Standing | undefined, CatalogError>
+  /**
+   * A principal that has no standing gets no token, and its tokens stop working. A trusted issuer's user comes with its
+   * JWT's claims. The filters and masks of the standing's grants apply whatever `permits` says.
+   */
+  readonly standingOf: (
+    principal: Principals.Principal,
+    claims?: Principals.Claims
+  ) => Effect.Effect<Principals.Standing | undefined, CatalogError>
   /** Whether a scope that the caller has holds for this target. It is also asked for each entry of a listing. */
   readonly permits: (caller: Caller, scope: Rights.Scope, target: Target) => Effect.Effect<boolean, CatalogError>
 }
@@ -34,13 +50,13 @@ export interface Service {
 /** The server's decisions. */
 export class Authorizer extends Context.Tag("@effect-iceberg/server/Authorizer")<Authorizer, Service>() {}
 
-/** The standard decisions: the rights that `Principals` holds, within their limits. */
+/** The standard decisions: the rights and roles that `Principals` holds, for every party to the token. */
 export const make: Effect.Effect<Service, never, Principals.Principals> = Effect.map(
   Principals.Principals,
   (principals) => ({
     standingOf: principals.find,
-    permits: ({ rights }, _, target) =>
-      Effect.succeed(target.passing ? Rights.passesThrough(rights, target) : Rights.reaches(rights, target))
+    permits: ({ standings }, scope, target) =>
+      Effect.succeed(standings.every((standing) => holds(standing, scope, target)))
   })
 )
 

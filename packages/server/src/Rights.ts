@@ -1,6 +1,8 @@
 /** What a principal may do, and where. */
+import type { Expression } from "@effect-iceberg/format/Expression"
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import type { Mask } from "@effect-iceberg/format/ReadRestrictions"
 import * as Either from "effect/Either"
 
 /** Every scope. None implies another. */
@@ -30,6 +32,19 @@ export interface Rights {
   readonly limits?: ReadonlyArray<Place> | undefined
 }
 
+/** Scopes in one place, as a role gives them to one principal. */
+export interface Grant extends Place {
+  readonly scopes: ReadonlyArray<Scope>
+  /** Narrows it to one table or view of the namespace, by its present name. With `uuid`, it must be that very table. */
+  readonly table?: { readonly name: string; readonly uuid?: string | undefined } | undefined
+  /** Limits `table:write` to commits that add rows. */
+  readonly appendOnly?: boolean | undefined
+  /** The rows that show, with the principal's attributes filled in. */
+  readonly where?: Expression | undefined
+  /** By field id. */
+  readonly masks?: ReadonlyMap<number, Mask> | undefined
+}
+
 /** Reads scopes that spaces or commas separate. It skips `offline_access`, which anyone may ask for. */
 export const parseScopes = (text: string): Either.Either<ReadonlyArray<Scope>, Invalid> => {
   const names = text.split(/[\s,]+/).filter((name) => name !== "" && name !== "offline_access")
@@ -39,7 +54,8 @@ export const parseScopes = (text: string): Either.Either<ReadonlyArray<Scope>, I
     : Either.left(new Invalid({ reason: `Unknown scope ${unknown}: the scopes are ${allScopes.join(" ")}` }))
 }
 
-const contains = (outer: Place, inner: Place): boolean =>
+/** Whether `inner` is `outer` or lies below it. */
+export const contains = (outer: Place, inner: Place): boolean =>
   outer.catalog === inner.catalog && Identifier.isWithin(inner.namespace, outer.namespace)
 
 /** Whether the place lies within the limits. */

@@ -13,6 +13,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
+import * as Admin from "./Admin.js"
 import * as Authorizer from "./Authorizer.js"
 import * as AccessTokens from "./internal/auth/accessTokens.js"
 import * as Authenticator from "./internal/auth/authenticator.js"
@@ -20,13 +21,16 @@ import * as Issuers from "./internal/auth/issuers.js"
 import * as RefreshTokens from "./internal/auth/refreshTokens.js"
 import { migrate } from "./internal/database.js"
 import * as App from "./internal/http/app.js"
-import { listen } from "./internal/http/listen.js"
+import { listen, type Tls } from "./internal/http/listen.js"
+import * as Metrics from "./internal/http/metrics.js"
 import { checkCatalogName } from "./internal/routes/catalogs.js"
 import * as StagedTables from "./internal/routes/staged.js"
 import * as Principals from "./Principals.js"
+import * as Roles from "./Roles.js"
 import * as Vending from "./Vending.js"
 
 export type { Issuer } from "./internal/auth/issuers.js"
+export type { Tls } from "./internal/http/listen.js"
 
 /** Settings of the HTTP app. */
 export interface AppOptions {
@@ -46,6 +50,10 @@ export interface ListenerOptions extends AppOptions {
   readonly host?: string | undefined
   /** The default, 0, takes any free port. */
   readonly port?: number | undefined
+  /** Serves HTTPS. */
+  readonly tls?: Tls | undefined
+  /** Serves Prometheus metrics at `/metrics` on this port of the same host, in plain HTTP and to anyone. */
+  readonly metricsPort?: number | undefined
 }
 
 /** Where a server keeps things. `properties` are its own storage settings and keys. */
@@ -59,12 +67,20 @@ export type Services =
   | Authorizer.Authorizer
   | Catalogs
   | Principals.Principals
+  | Roles.Roles
   | SqlClient
   | Vending.Vending
   | Warehouse
 
+/** Where a server is listening. */
+export interface Listening {
+  readonly url: string
+  /** With `metricsPort`, the URL to scrape. */
+  readonly metricsUrl?: string | undefined
+}
+
 /** A server that is listening. */
-export class Server extends Context.Tag("@effect-iceberg/server/Server")<Server, { readonly url: string }>() {}
+export class Server extends Context.Tag("@effect-iceberg/server/Server")<Server, Listening>() {}
 
 const problemWith = ({ issuers = [], publicUrl }: AppOptions, lifetimeSeconds: number): string | undefined => {
   if (!Number.isFinite(lifetimeSeconds) || lifetimeSeconds < 1)
@@ -100,6 +116,7 @@ export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<ne
 
     return App.make({
       sql,
+      admin: yield* Admin.make,
       auth: { principals: yield* Principals.Principals, authenticator, accessTokens, refreshTokens },
       services: {
         authorizer,
@@ -117,7 +134,7 @@ export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<ne
 export const layerServices = (options: StoreOptions): Layer.Layer<Services, CatalogError> =>
   Layer.mergeAll(
     Layer.provideMerge(Authorizer.layer, Principals.layer),
-    SqlCatalog.layerServices({ ...options, confineLocations: true }),
+    Layer.provideMerge(Roles.layer, SqlCatalog.layerServices({ ...options, confineLocations: true })),
     Vending.layer({ properties: options.properties })
   ).pipe(
     Layer.provideMerge(Database.layer(options)),
@@ -133,7 +150,12 @@ export const layerServices = (options: StoreOptions): Layer.Layer<Services, Cata
 export const layerListener = (options: ListenerOptions = {}): Layer.Layer<Server, CatalogError, Services> =>
   Layer.scoped(
     Server,
-    Effect.flatMap(make(options), (app) => listen(app, options.host ?? "127.0.0.1", options.port ?? 0))
+    Effect.gen(function* () {
+      const { host = "127.0.0.1", metricsPort, port = 0, tls } = options
+      const url = yield* listen(yield* make(options), { host, port, tls })
+      if (metricsPort === undefined) return { url }
+      return { url, metricsUrl: `${yield* listen(Metrics.app, { host, port: metricsPort, tls: undefined })}/metrics` }
+    })
   )
 
 /**

@@ -1,5 +1,7 @@
+export * as Admin from "./Admin.js"
 export * as Authorizer from "./Authorizer.js"
 export * as Principals from "./Principals.js"
 export * as Rights from "./Rights.js"
+export * as Roles from "./Roles.js"
 export * as Server from "./Server.js"
 export * as Vending from "./Vending.js"

@@ -1,39 +1,15 @@
+import { Session, SessionContext } from "@effect-iceberg/core"
 import { Protocol } from "@effect-iceberg/rest"
 import { SqlClient } from "@effect/sql"
 import { Effect, Layer } from "effect"
 import * as Jose from "jose"
-import { once } from "node:events"
-import { createServer } from "node:http"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { Authorizer, Principals, Rights } from "../src/index.js"
 import { schema, start } from "./harness.js"
+import { startProvider } from "./provider.js"
 
 let server
 let provider
-
-/** An OpenID Connect provider's two documents, and a way to sign as it. */
-const startProvider = async () => {
-  const { privateKey, publicKey } = await Jose.generateKeyPair("ES256")
-  const keys = [{ ...(await Jose.exportJWK(publicKey)), kid: "one" }]
-  const state = { isDown: false }
-  const http = createServer((request, response) => {
-    response.statusCode = state.isDown ? 503 : 200
-    response.end(
-      JSON.stringify(
-        request.url.endsWith("/keys")
-          ? { keys }
-          : { issuer: url + request.url.split("/.well")[0], jwks_uri: `${url}/keys` }
-      )
-    )
-  }).listen(0, "127.0.0.1")
-  await once(http, "listening")
-  const url = `http://127.0.0.1:${http.address().port}`
-  const sign = (claims, key = privateKey) =>
-    new Jose.SignJWT({ iss: url, aud: "lake", exp: 4e9, ...claims })
-      .setProtectedHeader({ alg: "ES256", kid: "one" })
-      .sign(key)
-  return { url, sign, state, stop: () => http.close() }
-}
 
 beforeAll(async () => {
   provider = await startProvider()
@@ -70,6 +46,7 @@ describe("client credentials", () => {
     expect(keys.keys[0].d).toBeUndefined()
     const { payload, protectedHeader } = await Jose.jwtVerify(body.access_token, Jose.createLocalJWKSet(keys))
     expect([protectedHeader.alg, payload.sub]).toEqual(["RS256", "client:etl"])
+    expect([protectedHeader.typ, payload.client_id]).toEqual(["at+jwt", "etl"])
   })
 
   it("takes the secret as HTTP Basic", async () => {
@@ -143,7 +120,7 @@ describe("bearers", () => {
     const successor = await server.client({}, client.id)
     expect(await statusOf(client.token)).toBe(401)
     expect(outcome(await refresh(refresh_token))).toEqual([400, "invalid_grant"])
-    expect(outcome(await exchange(client.token, successor.token))).toEqual([400, "invalid_grant"])
+    expect(outcome(await exchange(client.token, successor.token))).toEqual([400, "invalid_request"])
   })
 
   it("keeps tokens across a restart, and takes none of another server's", async () => {
@@ -215,7 +192,7 @@ describe("exchange", () => {
     const saml = { subject_token_type: Protocol.tokenTypes.saml2 }
     expect(outcome(await exchange(token, token, saml))).toEqual([400, "invalid_request"])
     server.advance(3601)
-    expect(outcome(await exchange(token, (await server.client()).token))).toEqual([400, "invalid_grant"])
+    expect(outcome(await exchange(token, (await server.client()).token))).toEqual([400, "invalid_request"])
   })
 
   it("gives what both the subject and the actor have, for as long as both exist", async () => {
@@ -252,8 +229,87 @@ describe("exchange", () => {
       [unsigned({ sub: "plain" }), trino.token],
       [unsigned({ sub: "root", iss: provider.url }), trino.token]
     ]) {
-      expect(outcome(await exchange(token, bearer))).toEqual([400, "invalid_grant"])
+      expect(outcome(await exchange(token, bearer))).toEqual([400, "invalid_request"])
     }
+  })
+})
+
+describe("a client with its secret", () => {
+  it("exchanges its own expired token, as Java does, for one that is no wider", async () => {
+    const [client, other] = [await server.client(), await server.client()]
+    const token = (await signIn(client, "catalog:read")).body.access_token
+    server.advance(7200)
+
+    const renewed = await exchange(token, undefined, { ...client.form, scope: "catalog" })
+    expect(outcome(renewed)).toEqual([200, "catalog:read"])
+    expect([await statusOf(token), await statusOf(renewed.body.access_token)]).toEqual([401, 200])
+    const wider = { ...client.form, scope: "table:write" }
+    expect(outcome(await exchange(token, undefined, wider))).toEqual([400, "invalid_scope"])
+    expect(outcome(await exchange(token, undefined, other.form))).toEqual([400, "invalid_request"])
+    expect(outcome(await exchange(token, renewed.body.access_token))).toEqual([400, "invalid_request"])
+  })
+
+  it("renews the expired token that it got for one of its users, but not a revoked one", async () => {
+    const client = await server.client({ impersonator: true })
+    await addUser(client.id, "bob", readers)
+    const bob = (await exchange(new Jose.UnsecuredJWT({ sub: "bob" }).encode(), client.token)).body.access_token
+    const revoked = (await signIn(client, "offline_access")).body
+    for (const _ of [1, 2]) await refresh(revoked.refresh_token)
+    server.advance(7200)
+
+    const { sub, client_id } = Jose.decodeJwt((await exchange(bob, undefined, client.form)).body.access_token)
+    expect([sub, client_id]).toEqual([`user:${client.id}#bob`, client.id])
+    expect(outcome(await exchange(revoked.access_token, undefined, client.form))).toEqual([400, "invalid_request"])
+  })
+})
+
+describe("what an outside JWT yields", () => {
+  const lasting = (seconds) => provider.sign({ sub: "erin", exp: Math.ceil(server.now() / 1000) + seconds })
+  const offline = { scope: "catalog offline_access" }
+  beforeAll(() => addUser(provider.url, "erin", { scopes: Rights.allScopes }))
+
+  it("ends with it, however it is exchanged and renewed", async () => {
+    const [client, jwt] = [await server.client(), await lasting(100)]
+    const own = (await exchange(jwt, jwt, offline)).body
+    const served = (await exchange(jwt, client.token, offline)).body
+    const withSecret = (await exchange(jwt, undefined, client.form)).body
+    const asActor = (await exchange(client.token, undefined, { actor_token: jwt })).body
+    const again = (await exchange(withSecret.access_token, withSecret.access_token)).body
+    const refreshed = (await refresh(own.refresh_token)).body
+    const all = [own, served, withSecret, asActor, again, refreshed]
+    const statuses = () => Promise.all(all.map(({ access_token }) => statusOf(access_token)))
+    expect(await statuses()).toEqual(Array(6).fill(200))
+    expect(Math.max(...all.map(({ expires_in }) => expires_in))).toBeLessThanOrEqual(101)
+
+    server.advance(102)
+    expect(await statuses()).toEqual(Array(6).fill(401))
+    expect(outcome(await refresh(refreshed.refresh_token))).toEqual([400, "invalid_grant"])
+    expect(outcome(await refresh(served.refresh_token, client.form))).toEqual([400, "invalid_grant"])
+    for (const token of [jwt, withSecret.access_token]) {
+      expect(outcome(await exchange(token, undefined, { ...client.form, ...offline }))).toEqual([
+        400,
+        "invalid_request"
+      ])
+    }
+  })
+
+  it("outlasts it when a client with its secret asks for offline_access", async () => {
+    const client = await server.client()
+    const first = (await exchange(await lasting(100), undefined, { ...client.form, ...offline })).body
+    server.advance(7200)
+    const { access_token } = (await refresh(first.refresh_token, client.form)).body
+    expect([await statusOf(access_token), Jose.decodeJwt(access_token).sub]).toEqual([200, `user:${provider.url}#erin`])
+  })
+
+  it.each([
+    [{ scope: "openid table:read" }, "table:read"],
+    [{ scp: ["table:read", "catalog:read"] }, "catalog:read table:read"],
+    [{ scope: "openid catalog" }, Rights.allScopes.join(" ")]
+  ])("has no scope beyond those that it names: %j", async (claims, scopes) => {
+    const [client, jwt] = [await server.client(), await provider.sign({ sub: "erin", ...claims })]
+    expect(outcome(await exchange(jwt, client.token))).toEqual([200, scopes])
+    const purge = await statusOf(jwt, "DELETE namespaces/a/tables/t?purgeRequested=true")
+    expect(purge).toBe(scopes.includes("table:write") ? 404 : 403)
   })
 })
 
@@ -323,6 +379,28 @@ it("follows an application's own Authorizer", async () => {
   const anyone = custom.as(await provider.sign({ sub: "anyone" }))
   expect((await anyone("GET namespaces/hr/tables")).body.identifiers).toEqual([{ namespace: ["hr"], name: "teams" }])
   expect((await anyone("GET namespaces/hr/tables/salaries")).status).toBe(403)
+})
+
+it("lets no request see a session that was installed around the server", async () => {
+  const seen = []
+  const replace = Layer.effect(
+    Authorizer.Authorizer,
+    Effect.map(Authorizer.make, (standard) => ({
+      ...standard,
+      standingOf: (principal) =>
+        Effect.zipRight(
+          Effect.map(Session.observed, (context) => seen.push(context?.identity)),
+          standard.standingOf(principal)
+        )
+    }))
+  )
+  const inner = await start({ replace, around: Session.withSession(SessionContext.make({ identity: "starter" })) })
+  onTestFinished(inner.remove)
+
+  expect((await (await inner.client()).api("GET namespaces")).status).toBe(200)
+  expect((await inner.as()("GET namespaces")).status).toBe(401)
+  expect(seen).toEqual([undefined, undefined])
+  expect(inner.logs.filter((line) => line.includes("starter"))).toEqual([])
 })
 
 it("keeps secrets out of replies to failures, logs, spans and the database", async () => {

@@ -4,7 +4,7 @@ import { Clock, Effect, Layer, Logger, ManagedRuntime, Redacted, Tracer } from "
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { Principals, Rights, Server } from "../src/index.js"
+import { Principals, Rights, Roles, Server } from "../src/index.js"
 
 export const schema = { type: "struct", fields: [{ id: 1, name: "id", type: "long", required: false }] }
 
@@ -79,19 +79,19 @@ const observers = (lines, clock) => {
   )
 }
 
-/** `replace` is a layer that stands between the standard services and the listener. */
-export const start = async ({ replace = Layer.empty, ...given } = {}) => {
+/** `replace` is a layer that stands between the standard services and the listener. `around` wraps its start. */
+export const start = async ({ replace = Layer.empty, around = (effect) => effect, ...given } = {}) => {
   const options = { ...given, warehouse: given.warehouse ?? mkdtempSync(join(tmpdir(), "effect-iceberg-")) }
   const lines = { logs: [], spans: [] }
   const clock = { aheadMs: 0 }
   const runtime = ManagedRuntime.make(
-    Server.layerListener(options).pipe(
+    Layer.scopedContext(around(Layer.build(Server.layerListener(options)))).pipe(
       Layer.provide(replace),
       Layer.provideMerge(Server.layerServices(options)),
       Layer.provide(observers(lines, clock))
     )
   )
-  const { url } = await runtime.runPromise(Server.Server)
+  const { url, metricsUrl } = await runtime.runPromise(Server.Server)
   const principals = await runtime.runPromise(Principals.Principals)
   let clients = 0
 
@@ -109,12 +109,15 @@ export const start = async ({ replace = Layer.empty, ...given } = {}) => {
   return {
     ...lines,
     url,
+    metricsUrl,
     warehouse: options.warehouse,
     principals,
+    roles: await runtime.runPromise(Roles.Roles),
     run: runtime.runPromise,
     grant,
     client,
     as: (token) => apiOf(url, token),
+    now: () => Date.now() + clock.aheadMs,
     advance: (seconds) => void (clock.aheadMs += seconds * 1000),
     stop: () => runtime.dispose(),
     remove: async () => {

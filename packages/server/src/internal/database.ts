@@ -37,8 +37,22 @@ const firstTables: Database.Migration = Effect.gen(function* () {
   yield* sql`CREATE INDEX effect_iceberg_staged ON effect_iceberg_staged_tables (table_hash)`
 })
 
+const rolesAndRotation: Database.Migration = Effect.gen(function* () {
+  const sql = yield* SqlClient
+  yield* sql`CREATE TABLE effect_iceberg_roles (name TEXT PRIMARY KEY, definition TEXT NOT NULL, grants TEXT NOT NULL)`
+  yield* sql`CREATE TABLE effect_iceberg_roles_revision (revision TEXT NOT NULL)`
+  yield* sql`INSERT INTO effect_iceberg_roles_revision (revision) VALUES ('')`
+  yield* sql`ALTER TABLE effect_iceberg_principals ADD COLUMN former_secret_hash TEXT`
+  yield* sql`ALTER TABLE effect_iceberg_principals ADD COLUMN former_secret_ends_ms BIGINT`
+  yield* sql`ALTER TABLE effect_iceberg_signing_keys ADD COLUMN created_ms BIGINT`
+  yield* sql`ALTER TABLE effect_iceberg_signing_keys ADD COLUMN lifetime_seconds BIGINT`
+})
+
 /** Append to the list; never change a step that has been released. */
-export const migrate: Effect.Effect<void, CatalogError, SqlClient> = Database.migrate("server", [firstTables])
+export const migrate: Effect.Effect<void, CatalogError, SqlClient> = Database.migrate("server", [
+  firstTables,
+  rolesAndRotation
+])
 
 /** A statement, whose failure holds none of its parameters. */
 export const stored = <A>(statement: Effect.Effect<A, SqlError>): Effect.Effect<A, CatalogUnavailable> =>

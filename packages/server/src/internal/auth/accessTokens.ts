@@ -1,82 +1,83 @@
-/** The server's own JWTs, and the key that signs them. */
+/** The server's own JWTs, in the profile of RFC 9068. */
 import { type CatalogError, Unauthenticated } from "@effect-iceberg/core/CatalogError"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Jose from "jose"
-import { createPrivateKey, createPublicKey, generateKeyPair, type KeyObject, randomUUID } from "node:crypto"
-import { promisify } from "node:util"
+import { randomUUID } from "node:crypto"
 import { identityOf } from "../../Principals.js"
-import { stored } from "../database.js"
-import { subjectOf, Warrant } from "./warrant.js"
+import type { Scope } from "../../Rights.js"
+import { Authority, holderOf, subjectOf } from "./authority.js"
+import * as SigningKeys from "./signingKeys.js"
 
 /** The issuer and the audience. The key, which only processes on one database share, is what tells servers apart. */
 export const ownIssuer = "effect-iceberg"
 
+/** A token whose signature holds. It may have expired. */
+export interface Verified {
+  readonly authority: Authority
+  readonly expiresMs: number
+}
+
 export interface AccessTokens {
-  readonly publicKey: Readonly<Record<string, string>>
-  readonly lifetimeSeconds: number
-  readonly sign: (warrant: Warrant) => Effect.Effect<string>
-  readonly verify: (token: string) => Effect.Effect<{ warrant: Warrant; expiresMs: number }, Unauthenticated>
+  /** The keys of which a token may still be live, as JWKs. */
+  readonly publicKeys: Effect.Effect<ReadonlyArray<Readonly<Record<string, string>>>, CatalogError>
+  /** `scopes` are what the token gives at present. */
+  readonly sign: (
+    authority: Authority,
+    scopes: ReadonlyArray<Scope>
+  ) => Effect.Effect<{ readonly token: string; readonly expiresIn: number }, CatalogError>
+  readonly verify: (token: string) => Effect.Effect<Verified, CatalogError>
 }
 
 export const expired = (): Unauthenticated => new Unauthenticated({ reason: "the token has expired" })
 export const invalid = (): Unauthenticated => new Unauthenticated({ reason: "the token is not valid" })
 
-/** Of processes that start together on a new database, the first to store its key wins. */
-const loadKey = (sql: SqlClient): Effect.Effect<KeyObject, CatalogError> =>
-  Effect.gen(function* () {
-    const [row] = yield* stored(sql<{ private_key: string }>`SELECT private_key FROM effect_iceberg_signing_keys`)
-    if (row !== undefined) return createPrivateKey(row.private_key)
+const decodeClaims = Schema.decodeUnknownSync(Schema.Struct({ warrant: Authority, exp: Schema.Number }))
 
-    const { privateKey } = yield* Effect.promise(() => promisify(generateKeyPair)("rsa", { modulusLength: 2048 }))
-    const pem = privateKey.export({ type: "pkcs8", format: "pem" }).toString()
-    yield* stored(
-      sql`INSERT INTO effect_iceberg_signing_keys (number, private_key) VALUES (1, ${pem}) ON CONFLICT DO NOTHING`
-    )
-    return yield* loadKey(sql)
-  })
+const check = async (token: string, keys: ReadonlyArray<SigningKeys.SigningKey>): Promise<Verified | undefined> => {
+  const { kid } = Jose.decodeProtectedHeader(token)
+  const key = keys.find((one) => one.kid === kid)
+  if (key === undefined) return undefined
+  await Jose.compactVerify(token, key.publicKey, { algorithms: ["RS256"] })
+  const { warrant: authority, exp } = decodeClaims(Jose.decodeJwt(token))
+  return exp * 1000 <= key.lastExpiryMs ? { authority, expiresMs: exp * 1000 } : undefined
+}
 
-const decodeClaims = Schema.decodeUnknownSync(Schema.Struct({ warrant: Warrant, exp: Schema.Number }))
+export const make = (sql: SqlClient, lifetimeSeconds: number): Effect.Effect<AccessTokens, CatalogError> => {
+  const keys = SigningKeys.make(sql, lifetimeSeconds)
+  return Effect.as(keys.current, {
+    publicKeys: Effect.zipWith(keys.all, Clock.currentTimeMillis, (all, now) =>
+      all.filter((key) => key.lastExpiryMs > now).map((key) => key.jwk)
+    ),
 
-export const make = (sql: SqlClient, lifetimeSeconds: number): Effect.Effect<AccessTokens, CatalogError> =>
-  Effect.gen(function* () {
-    const privateKey = yield* loadKey(sql)
-    const publicKey = createPublicKey(privateKey)
-    const { n = "", e = "" } = publicKey.export({ format: "jwk" })
-    const kid = yield* Effect.promise(() => Jose.calculateJwkThumbprint({ kty: "RSA", n, e }))
-
-    return {
-      publicKey: { kty: "RSA", use: "sig", alg: "RS256", kid, n, e },
-      lifetimeSeconds,
-
-      sign: (warrant) =>
-        Effect.flatMap(Clock.currentTimeMillis, (now) =>
-          Effect.promise(() =>
-            new Jose.SignJWT({ scope: warrant.scopes.join(" "), warrant })
-              .setProtectedHeader({ alg: "RS256", kid, typ: "at+jwt" })
-              .setIssuer(ownIssuer)
-              .setAudience(ownIssuer)
-              .setSubject(identityOf(subjectOf(warrant)))
-              .setJti(randomUUID())
-              .setIssuedAt(Math.floor(now / 1000))
-              // Rounded up, so that the token lasts for all of `expires_in`.
-              .setExpirationTime(Math.ceil(now / 1000) + lifetimeSeconds)
-              .sign(privateKey)
-          )
-        ),
-
-      verify: (token) =>
-        Effect.flatMap(Clock.currentTimeMillis, (now) =>
-          Effect.tryPromise({
-            try: async () => {
-              const checks = { algorithms: ["RS256"], audience: ownIssuer, currentDate: new Date(now) }
-              const { warrant, exp } = decodeClaims((await Jose.jwtVerify(token, publicKey, checks)).payload)
-              return { warrant, expiresMs: exp * 1000 }
-            },
-            catch: (error) => (error instanceof Jose.errors.JWTExpired ? expired() : invalid())
-          })
+    sign: (authority, scopes) =>
+      Effect.gen(function* () {
+        const { kid, privateKey } = yield* keys.current
+        const now = (yield* Clock.currentTimeMillis) / 1000
+        // Rounded up, so that the token lasts for all of `expires_in`.
+        const exp = Math.min(Math.ceil(now) + lifetimeSeconds, (authority.endsMs ?? Infinity) / 1000)
+        const subject = identityOf(subjectOf(authority))
+        const claims = { client_id: holderOf(authority) ?? subject, scope: scopes.join(" "), warrant: authority }
+        const token = yield* Effect.promise(() =>
+          new Jose.SignJWT(claims)
+            .setProtectedHeader({ alg: "RS256", kid, typ: "at+jwt" })
+            .setIssuer(ownIssuer)
+            .setAudience(ownIssuer)
+            .setSubject(subject)
+            .setJti(randomUUID())
+            .setIssuedAt(Math.floor(now))
+            .setExpirationTime(exp)
+            .sign(privateKey)
         )
-    }
+        return { token, expiresIn: Math.max(0, Math.floor(exp - now)) }
+      }),
+
+    verify: (token) =>
+      keys.all.pipe(
+        Effect.flatMap((all) => Effect.tryPromise({ try: () => check(token, all), catch: invalid })),
+        Effect.filterOrFail((verified) => verified !== undefined, invalid)
+      )
   })
+}

@@ -4,8 +4,9 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Jose from "jose"
-import type { Principal } from "../../Principals.js"
+import { allScopes, type Scope } from "../../Rights.js"
 import { expired, invalid } from "./accessTokens.js"
+import type { Party } from "./authority.js"
 
 /** An OpenID Connect provider whose JWTs the server accepts. */
 export interface Issuer {
@@ -17,9 +18,14 @@ export interface Issuer {
   readonly jwksUri?: string | undefined
 }
 
-export type Verify = (
-  token: string
-) => Effect.Effect<{ principal: Principal; expiresMs: number }, Unauthenticated | CatalogUnavailable>
+/** What a JWT whose signature holds says. */
+export interface Verified {
+  readonly party: Party
+  readonly scopes: ReadonlyArray<Scope>
+  readonly endsMs: number
+}
+
+export type Verify = (token: string) => Effect.Effect<Verified, Unauthenticated | CatalogUnavailable>
 
 const timeoutMs = 5000
 
@@ -64,6 +70,13 @@ const refusal = (error: unknown): Unauthenticated | CatalogUnavailable => {
     : invalid()
 }
 
+/** A JWT that names none of our scopes, as one with only `openid`, sets no ceiling. Okta and Entra ID write `scp`. */
+const scopesOf = ({ scope, scp }: Jose.JWTPayload): ReadonlyArray<Scope> => {
+  const words = [scope, scp].flat().flatMap((claim) => (typeof claim === "string" ? claim.split(/[\s,]+/) : []))
+  const named = allScopes.filter((ours) => words.includes(ours))
+  return named.length > 0 ? named : allScopes
+}
+
 /** By issuer. One that is listed several times has several audiences. */
 export const make = (issuers: ReadonlyArray<Issuer>): ReadonlyMap<string, Verify> =>
   new Map(
@@ -82,7 +95,8 @@ export const make = (issuers: ReadonlyArray<Issuer>): ReadonlyMap<string, Verify
           if (typeof payload.sub !== "string" || payload.exp === undefined) {
             return yield* new Unauthenticated({ reason: "the token needs the claims sub and exp" })
           }
-          return { principal: { kind: "user", issuer, subject: payload.sub }, expiresMs: payload.exp * 1000 }
+          const party: Party = { principal: { kind: "user", issuer, subject: payload.sub }, claims: payload }
+          return { party, scopes: scopesOf(payload), endsMs: payload.exp * 1000 }
         })
       return [issuer, verify]
     })

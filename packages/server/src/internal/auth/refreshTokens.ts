@@ -8,21 +8,21 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { makeSweeper, stored } from "../database.js"
+import { Authority } from "./authority.js"
 import * as Secrets from "./secrets.js"
-import { Warrant } from "./warrant.js"
 
 /** A family ends when none of its tokens has been used for this long. */
 const idleLifetimeMs = 30 * 24 * 3600 * 1000
 
 export interface Family {
   /** It lists this family, so that its access tokens end with it. */
-  readonly warrant: Warrant
+  readonly authority: Authority
   /** The client that asked for it, if a client did. */
   readonly clientId: string | undefined
 }
 
 export interface RefreshTokens {
-  readonly start: (family: Family) => Effect.Effect<{ token: string; warrant: Warrant }, CatalogError>
+  readonly start: (family: Family) => Effect.Effect<{ token: string; authority: Authority }, CatalogError>
   /** The family of a token that has not been used. A used one revokes its family. */
   readonly find: (token: string) => Effect.Effect<Family | undefined, CatalogError>
   /** The next token. If another request has used this one meanwhile, the family is revoked. */
@@ -30,7 +30,7 @@ export interface RefreshTokens {
   readonly isLive: (family: string) => Effect.Effect<boolean, CatalogError>
 }
 
-const WarrantJson = Schema.parseJson(Warrant)
+const AuthorityJson = Schema.parseJson(Authority)
 
 const prefixOf = (token: string): string => token.split(".", 1).join()
 
@@ -40,7 +40,7 @@ const familyOf = (token: string): string => Secrets.hash(prefixOf(token))
 interface Row {
   readonly token_hash: string
   readonly client_id: string | null
-  readonly warrant: string
+  readonly authority: string
 }
 
 export const make = (sql: SqlClient): RefreshTokens => {
@@ -50,7 +50,7 @@ export const make = (sql: SqlClient): RefreshTokens => {
     Effect.gen(function* () {
       const now = yield* Clock.currentTimeMillis
       const [row] = yield* stored(sql<Row>`
-        SELECT token_hash, client_id, warrant FROM effect_iceberg_refresh_families
+        SELECT token_hash, client_id, warrant AS authority FROM effect_iceberg_refresh_families
         WHERE family = ${family} AND expires_ms > ${now}`)
       return row
     })
@@ -67,16 +67,16 @@ export const make = (sql: SqlClient): RefreshTokens => {
         yield* sweep
         const token = `${Secrets.generate()}.${Secrets.generate()}`
         const family = familyOf(token)
-        const warrant = { ...given.warrant, families: [...given.warrant.families, family] }
+        const authority = { ...given.authority, families: [...given.authority.families, family] }
         const row = {
           family,
           token_hash: Secrets.hash(token),
           client_id: given.clientId ?? null,
-          warrant: Schema.encodeSync(WarrantJson)(warrant),
+          warrant: Schema.encodeSync(AuthorityJson)(authority),
           expires_ms: (yield* Clock.currentTimeMillis) + idleLifetimeMs
         }
         yield* stored(sql`INSERT INTO effect_iceberg_refresh_families ${sql.insert(row)}`)
-        return { token, warrant }
+        return { token, authority }
       }),
 
     find: (token) =>
@@ -84,7 +84,7 @@ export const make = (sql: SqlClient): RefreshTokens => {
         const row = yield* select(familyOf(token))
         if (row === undefined) return undefined
         if (!Secrets.matches(token, row.token_hash)) return yield* revoke(token)
-        return { warrant: Schema.decodeSync(WarrantJson)(row.warrant), clientId: row.client_id ?? undefined }
+        return { authority: Schema.decodeSync(AuthorityJson)(row.authority), clientId: row.client_id ?? undefined }
       }),
 
     rotate: (token) =>

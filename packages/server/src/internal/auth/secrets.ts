@@ -7,3 +7,6 @@ export const hash = (text: string): string => createHash("sha256").update(text).
 
 export const matches = (secret: string, storedHash: string): boolean =>
   timingSafeEqual(Buffer.from(hash(secret)), Buffer.from(storedHash))
+
+/** Tells a client's secrets apart in tokens, which must not carry the stored hash. */
+export const idOf = (storedHash: string): string => hash(storedHash).slice(0, 16)

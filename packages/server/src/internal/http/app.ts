@@ -9,15 +9,23 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashMap from "effect/HashMap"
 import * as Record from "effect/Record"
 import type { Scope } from "effect/Scope"
+import { IncomingMessage } from "node:http"
+import { TLSSocket } from "node:tls"
+import type * as Admin from "../../Admin.js"
 import { identityOf } from "../../Principals.js"
-import { bearerOf } from "../auth/authenticator.js"
-import type * as Grants from "../auth/grants.js"
+import { operations } from "../admin/operations.js"
+import { type Admitted, bearerOf } from "../auth/authenticator.js"
+import type * as OAuth from "../auth/oauth.js"
 import { stored } from "../database.js"
 import { batchCredentials, loadCredentials, sign } from "../routes/access.js"
+import * as AdminRoutes from "../routes/admin.js"
 import * as Catalogs from "../routes/catalogs.js"
 import * as Namespaces from "../routes/namespaces.js"
+import { authorizeWrite } from "../routes/rights.js"
 import { authorize, type Call, describe, type Route, type Services } from "../routes/route.js"
 import { type GuardedName, openRoutes, scopes } from "../routes/scopes.js"
 import * as Tables from "../routes/tables.js"
@@ -27,14 +35,22 @@ import { type Answer, answer, failed, type Failure, Refusal } from "./answer.js"
 import * as Audit from "./audit.js"
 import { readBody } from "./body.js"
 import * as Idempotency from "./idempotency.js"
+import * as Metrics from "./metrics.js"
 import * as Router from "./router.js"
 
 export interface Parts {
   readonly sql: SqlClient
-  readonly auth: Grants.Parts
+  readonly admin: Admin.Service
+  readonly auth: OAuth.Parts
   readonly services: Services
   readonly publicUrl: string | undefined
   readonly maxBodyBytes: number
+}
+
+interface Authenticated {
+  readonly caller: Admitted
+  readonly identity: string
+  readonly session: SessionContext.SessionContext
 }
 
 const routes: Readonly<Record<GuardedName, Route>> = {
@@ -47,7 +63,10 @@ const routes: Readonly<Record<GuardedName, Route>> = {
   sign
 }
 
-const findRoute = Router.make([...openRoutes, ...Record.keys(scopes)])
+const findRoute = Router.make([
+  ...[...openRoutes, ...Record.keys(scopes)].map((name) => ({ ...Protocol.endpoints[name], name })),
+  ...Record.keys(operations).map((name) => ({ ...operations[name], name }))
+])
 
 const splitUrl = (url: string): readonly [path: string, query: string] => {
   const mark = url.indexOf("?")
@@ -55,10 +74,11 @@ const splitUrl = (url: string): readonly [path: string, query: string] => {
 }
 
 /** Where the app is mounted, the original URL has a prefix that `url` lacks. */
-const baseUrlOf = ({ headers, originalUrl, url }: HttpServerRequest): string => {
+const baseUrlOf = ({ headers, originalUrl, source, url }: HttpServerRequest): string => {
   const mount = originalUrl.endsWith(url) ? originalUrl.slice(0, -url.length) : ""
   if (/^https?:/.test(mount)) return mount
-  return `${headers["x-forwarded-proto"] === "https" ? "https" : "http"}://${headers["host"] ?? "localhost"}${mount}`
+  const isTls = source instanceof IncomingMessage && source.socket instanceof TLSSocket
+  return `${isTls || headers["x-forwarded-proto"] === "https" ? "https" : "http"}://${headers["host"] ?? "localhost"}${mount}`
 }
 
 // Replies are for one caller, and many hold credentials.
@@ -72,9 +92,35 @@ const respond = ({ body, headers, status }: Answer): HttpServerResponse.HttpServ
 const internalError = (): Answer =>
   failed(new Refusal({ code: 500, type: "InternalServerError", message: "The server failed: its log has the cause" }))
 
-export const make = ({ auth, maxBodyBytes, publicUrl, services, sql }: Parts): HttpApp.Default<never, Scope> => {
+export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Parts): HttpApp.Default<never, Scope> => {
   const once = Idempotency.make(sql)
   const token = Token.make(auth)
+
+  const authenticate = (request: HttpServerRequest, audit: Audit.Audit): Effect.Effect<Authenticated, Failure> => {
+    const bearer = bearerOf(request.headers["authorization"])
+    if (bearer === undefined) return new Unauthenticated({ reason: "the request needs Authorization: Bearer" })
+    return Effect.map(auth.authenticator.authenticate(bearer), (caller) => {
+      const identity = identityOf(caller.principal)
+      const session = SessionContext.make({ identity, credentials: { token: bearer } })
+      audit.notes["session.identity"] = identity
+      audit.notes["session.id"] = session.sessionId
+      audit.notes["actors"] = caller.actors.map(identityOf).join(" ")
+      return { caller, identity, session }
+    })
+  }
+
+  const serveAdmin = (
+    request: HttpServerRequest,
+    { name, parameters }: Router.Match<keyof typeof operations>,
+    audit: Audit.Audit
+  ): Effect.Effect<Answer, Failure, Scope> =>
+    Effect.gen(function* () {
+      const { caller, session } = yield* authenticate(request, audit)
+      yield* AdminRoutes.authorize(caller)
+      const query = Object.fromEntries(new URLSearchParams(splitUrl(request.url)[1]))
+      const given = { parameters: { ...query, ...parameters }, body: yield* readBody(request, maxBodyBytes) }
+      return yield* Session.withSession(AdminRoutes.routes[name](admin, given, audit), session)
+    })
 
   const serveGuarded = (
     request: HttpServerRequest,
@@ -82,15 +128,7 @@ export const make = ({ auth, maxBodyBytes, publicUrl, services, sql }: Parts): H
     audit: Audit.Audit
   ): Effect.Effect<Answer, Failure, Scope> =>
     Effect.gen(function* () {
-      const bearer = bearerOf(request.headers["authorization"])
-      if (bearer === undefined) return yield* new Unauthenticated({ reason: "the request needs Authorization: Bearer" })
-      const caller = yield* auth.authenticator.authenticate(bearer)
-      const identity = identityOf(caller.principal)
-      const session = SessionContext.make({ identity, credentials: { token: bearer } })
-      audit.notes["session.identity"] = identity
-      audit.notes["session.id"] = session.sessionId
-      audit.notes["actors"] = caller.actors.map(identityOf).join(" ")
-
+      const { caller, identity, session } = yield* authenticate(request, audit)
       const scope = scopes[name]
       if (!caller.rights.scopes.includes(scope))
         return yield* new Forbidden({ reason: `the token lacks the scope ${scope}` })
@@ -118,7 +156,14 @@ export const make = ({ auth, maxBodyBytes, publicUrl, services, sql }: Parts): H
         key === undefined || replay === undefined
           ? run
           : once({ key, identity, request: `${name} ${request.url} ${body}`, run, replay, keepsReply })
-      const permitted = Effect.forEach(targets, (target) => authorize(call, target), { discard: true })
+      const permitted = Effect.forEach(
+        targets,
+        (target) =>
+          scope === "table:write"
+            ? authorizeWrite(call, target, name === "updateTable" || name === "updateTables")
+            : authorize(call, target),
+        { discard: true }
+      )
       return yield* Session.withSession(Effect.zipRight(permitted, perform), session)
     })
 
@@ -129,23 +174,31 @@ export const make = ({ auth, maxBodyBytes, publicUrl, services, sql }: Parts): H
         case "token":
           return token(request, audit)
         case "jwks":
-          return Effect.succeed(answer(Protocol.endpoints.jwks, { keys: [auth.accessTokens.publicKey] }))
+          return Effect.map(auth.accessTokens.publicKeys, (keys) => answer(Protocol.endpoints.jwks, { keys }))
         case "health":
           audit.isQuiet = true
           return Effect.as(stored(sql`SELECT 1`), answer(Protocol.endpoints.health, { status: "ok" }))
         default:
-          return serveGuarded(request, { name, parameters }, audit)
+          return AdminRoutes.isRoute(name)
+            ? serveAdmin(request, { name, parameters }, audit)
+            : serveGuarded(request, { name, parameters }, audit)
       }
     })
 
   return Effect.flatMap(HttpServerRequest, (request) => {
     const audit: Audit.Audit = { operation: "request", notes: {}, isQuiet: false }
+    const startMs = performance.now()
     return serve(request, audit).pipe(
       Effect.catchAll((failure) => Effect.succeed(failed(failure))),
       Effect.catchAllDefect((defect) =>
         Effect.as(Effect.logError("A request failed", Cause.die(defect)), internalError())
       ),
-      Effect.flatMap((reply) => Effect.as(Audit.log(audit, reply), respond(reply)))
+      Effect.flatMap((reply) => {
+        Metrics.record(audit.operation, reply.status, (performance.now() - startMs) / 1000)
+        return Effect.as(Audit.log(audit, reply), respond(reply))
+      }),
+      // A session that was installed around the server must not put its name on a request's log lines.
+      Effect.locallyWith(FiberRef.currentLogAnnotations, HashMap.removeMany(["session.id", "session.identity"]))
     )
   })
 }

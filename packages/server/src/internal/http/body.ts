@@ -37,7 +37,7 @@ export const readBody = (
   request: HttpServerRequest.HttpServerRequest,
   maxBytes: number
 ): Effect.Effect<string, Failure, Scope> => {
-  if (request.method !== "POST") return Effect.succeed("")
+  if (request.method !== "POST" && request.method !== "PUT") return Effect.succeed("")
   const { "content-encoding": encoding = "identity", "content-length": length } = request.headers
   if (encoding !== "identity") {
     return new Refusal({ code: 415, type: "BadRequestException", message: "A request's body cannot be compressed" })

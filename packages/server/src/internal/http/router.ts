@@ -15,13 +15,10 @@ export interface Match<Name> {
 const isParameter = (part: string): boolean => part.startsWith("{")
 
 /** Of two endpoints that fit, the earlier wins. */
-export const make = <Name extends Protocol.Name>(
-  names: ReadonlyArray<Name>
+export const make = <Name>(
+  endpoints: ReadonlyArray<{ readonly name: Name; readonly method: string; readonly path: string }>
 ): ((method: string, path: string) => Either.Either<Match<Name>, Failure>) => {
-  const templates = names.map((name) => {
-    const { method, path } = Protocol.endpoints[name]
-    return { name, method, parts: path.split("/") }
-  })
+  const templates = endpoints.map(({ method, name, path }) => ({ name, method, parts: path.split("/") }))
 
   return (method, path) => {
     const segments = path.replace(/(?<=.)\/$/, "").split("/")

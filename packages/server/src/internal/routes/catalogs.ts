@@ -57,7 +57,10 @@ export const createCatalog = route(endpoints.createCatalog, ({ caller, services 
   run: Effect.gen(function* () {
     yield* checkCatalogName(name)
     // The root of one catalog could take in the folders of another.
-    if (properties["location"] !== undefined && caller.rights.limits !== undefined) {
+    const isUnlimited = caller.standings.every(
+      ({ limits, scopes }) => limits === undefined && scopes.includes("catalog:write")
+    )
+    if (properties["location"] !== undefined && !isUnlimited) {
       return yield* new Forbidden({ reason: "only a principal without limits may choose a catalog's location" })
     }
     return answer(endpoints.createCatalog, yield* services.warehouse.createCatalog(name, properties))

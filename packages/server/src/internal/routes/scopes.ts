@@ -7,7 +7,10 @@ export const openRoutes = ["token", "jwks", "health"] as const
 export type OpenName = (typeof openRoutes)[number]
 
 /** `presign` is a form of `sign`, on the same route. */
-export type GuardedName = Exclude<Protocol.Name, OpenName | "presign">
+export type GuardedName = Exclude<
+  Protocol.Name,
+  OpenName | "presign" | "planScan" | "fetchPlan" | "cancelPlan" | "fetchScanTasks" | "unregisterTable"
+>
 
 /** The scope of every other route. The server serves only what is listed here. */
 export const scopes: Readonly<Record<GuardedName, Scope>> = {

@@ -7,8 +7,8 @@ import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import { LRUCache } from "lru-cache"
 import { identityOf } from "../../Principals.js"
-import * as Grants from "../auth/grants.js"
-import { subjectOf } from "../auth/warrant.js"
+import * as OAuth from "../auth/oauth.js"
+import { subjectOf } from "../auth/authority.js"
 import { type Answer, answer, failed } from "../http/answer.js"
 import type { Audit } from "../http/audit.js"
 import { readBody } from "../http/body.js"
@@ -28,7 +28,7 @@ const refusal = (status: number, error: string, description: string, headers?: A
 })
 
 export const make = (
-  parts: Grants.Parts
+  parts: OAuth.Parts
 ): ((request: HttpServerRequest, audit: Audit) => Effect.Effect<Answer, never, Scope>) => {
   const failures = new LRUCache<string, { count: number; readonly untilMs: number }>({ max: maxAddresses })
 
@@ -49,10 +49,10 @@ export const make = (
   return (request, audit) =>
     Effect.gen(function* () {
       const form = yield* Protocol.endpoints.token.request.decode(yield* readBody(request, maxBodyBytes))
-      const granted = yield* Grants.grant(parts, form, request.headers["authorization"])
-      audit.notes["session.identity"] = identityOf(subjectOf(granted.warrant))
+      const granted = yield* OAuth.grant(parts, form, request.headers["authorization"])
+      audit.notes["session.identity"] = identityOf(subjectOf(granted.authority))
       audit.notes["grant"] = form.grant_type
-      return answer(Protocol.endpoints.token, yield* Grants.replyOf(parts, granted), { pragma: "no-cache" })
+      return answer(Protocol.endpoints.token, yield* OAuth.replyOf(parts, granted), { pragma: "no-cache" })
     }).pipe(
       Effect.catchAll((error) => {
         if (error._tag === "OAuthError") {

@@ -1,18 +1,20 @@
 /** The three grants of the token endpoint. */
-import type { CatalogError } from "@effect-iceberg/core/CatalogError"
+import { type CatalogError, Unauthenticated } from "@effect-iceberg/core/CatalogError"
 import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
 import * as Jose from "jose"
-import type * as Principals from "../../Principals.js"
+import * as Principals from "../../Principals.js"
 import * as Rights from "../../Rights.js"
 import type { AccessTokens } from "./accessTokens.js"
 import { type Admitted, type Authenticator, bearerOf } from "./authenticator.js"
+import { actedBy, type Authority, holderOf, isClient } from "./authority.js"
 import type { RefreshTokens } from "./refreshTokens.js"
-import { actedBy, type Warrant } from "./warrant.js"
+import * as Secrets from "./secrets.js"
 
 /** A refusal in the terms of RFC 6749. */
 export class OAuthError extends Data.TaggedError("OAuthError")<{
@@ -30,10 +32,12 @@ export interface Parts {
 type Form = Protocol.Request<"token">
 type Result<A> = Effect.Effect<A, OAuthError | CatalogError>
 
-/** What a grant gives: the warrant of the access token, and perhaps a refresh token. */
+/** What a grant gives. */
 export interface Granted {
-  readonly warrant: Warrant
-  readonly token?: string | undefined
+  readonly authority: Authority
+  /** What the access token allows at present. */
+  readonly scopes: ReadonlyArray<Rights.Scope>
+  readonly refreshToken?: string | undefined
 }
 
 /** Each party and family costs a look-up on every request. */
@@ -69,7 +73,8 @@ const clientOf = (parts: Parts, form: Form, authorization: string | undefined): 
     if (!(yield* parts.principals.verifySecret(id, Redacted.make(secret)))) {
       return yield* refuse("invalid_client", "The client's id or secret is wrong")
     }
-    return yield* refusingAs("invalid_client", "The client")(parts.authenticator.admit({ kind: "client", id }))
+    const party = { principal: { kind: "client", id }, secretId: Secrets.idOf(Secrets.hash(secret)) } as const
+    return yield* refusingAs("invalid_client", "The client")(parts.authenticator.admit({ party }))
   })
 
 const wordsOf = (form: Form): ReadonlyArray<string> => (form.scope ?? "").split(" ").filter((word) => word !== "")
@@ -80,30 +85,49 @@ const aliases = new Map<string, ReadonlyArray<string>>([
   ["sign", ["table:read", "table:write", "table:data"]]
 ])
 
-const narrow = (warrant: Warrant, form: Form): Result<Warrant> => {
+const narrow = ({ authority, rights }: Admitted, form: Form): Result<Granted> => {
   const words = wordsOf(form).filter((word) => word !== offlineAccess)
-  const lacking = words.find((word) => !aliases.has(word) && !warrant.scopes.some((scope) => scope === word))
+  const lacking = words.find((word) => !aliases.has(word) && !rights.scopes.some((scope) => scope === word))
   if (lacking !== undefined) {
     const isKnown = Rights.allScopes.some((scope) => scope === lacking)
     const description = isKnown ? `The scope ${lacking} is not granted` : `The scopes are ${Rights.allScopes.join(" ")}`
     return refuse("invalid_scope", description)
   }
-  if (words.length === 0) return Effect.succeed(warrant)
   const asked = words.flatMap((word) => aliases.get(word) ?? word)
-  return Effect.succeed({ ...warrant, scopes: warrant.scopes.filter((scope) => asked.includes(scope)) })
+  const isAsked = (scope: Rights.Scope): boolean => words.length === 0 || asked.includes(scope)
+  return Effect.succeed({
+    authority: { ...authority, scopes: authority.scopes.filter(isAsked) },
+    scopes: rights.scopes.filter(isAsked)
+  })
 }
 
-const grantAnew = (parts: Parts, form: Form, widest: Warrant, { principal }: Admitted): Result<Granted> =>
+/**
+ * Admits an authority for a new token. One that came from a secret that has since been replaced is not renewed, or a
+ * leaked secret would live on through its tokens. A client that shows its present secret vouches for its part anew.
+ */
+const renew = (parts: Parts, given: Authority, client: Admitted | undefined): Effect.Effect<Admitted, CatalogError> => {
+  const proved = client?.authority.parties[0]
+  const parties = Arr.map(given.parties, (party) =>
+    isClient(party, client && holderOf(client.authority)) ? { ...party, secretId: proved?.secretId } : party
+  )
+  return Effect.tap(parts.authenticator.readmit({ ...given, parties }), ({ standings }) => {
+    const stale = parties.find(({ secretId = "" }, index) => standings[index]?.secretIds?.includes(secretId) === false)
+    return stale === undefined
+      ? Effect.void
+      : new Unauthenticated({ reason: `the secret of ${Principals.identityOf(stale.principal)} has been replaced` })
+  })
+}
+
+/** An outside JWT's end is lifted only for a client that shows its secret, as a background job's service does. */
+const grantAnew = (parts: Parts, form: Form, widest: Admitted, hasSecret: boolean): Result<Granted> =>
   Effect.gen(function* () {
-    if (widest.parties.length + widest.families.length > maxChainLength) {
-      return yield* refuse("invalid_grant", "The token has passed through too many exchanges")
-    }
-    const warrant = yield* narrow(widest, form)
-    if (!wordsOf(form).includes(offlineAccess)) return { warrant }
-    return yield* parts.refreshTokens.start({
-      warrant,
-      clientId: principal.kind === "client" ? principal.id : undefined
+    const granted = yield* narrow(widest, form)
+    if (!wordsOf(form).includes(offlineAccess)) return granted
+    const { authority, token } = yield* parts.refreshTokens.start({
+      authority: hasSecret ? { ...granted.authority, endsMs: undefined } : granted.authority,
+      clientId: holderOf(granted.authority)
     })
+    return { authority, scopes: granted.scopes, refreshToken: token }
   })
 
 /** The refresh token is proof enough, but a client that names itself must be the one that it was issued to. */
@@ -114,14 +138,14 @@ const refresh = (parts: Parts, form: Form, client: Admitted | undefined): Result
     const family = yield* parts.refreshTokens.find(presented)
     if (family === undefined) return yield* spent
 
-    const clientId = client?.principal.kind === "client" ? client.principal.id : form.client_id
+    const clientId = client === undefined ? form.client_id : holderOf(client.authority)
     if (clientId !== undefined && clientId !== family.clientId) {
       return yield* refuse("invalid_grant", "The refresh token was issued to another client")
     }
-    const admitted = yield* refusingAs("invalid_grant", "refresh_token")(parts.authenticator.readmit(family.warrant))
-    const warrant = yield* narrow(admitted.warrant, form)
-    const token = yield* parts.refreshTokens.rotate(presented)
-    return token === undefined ? yield* spent : { warrant, token }
+    const admitted = yield* refusingAs("invalid_grant", "refresh_token")(renew(parts, family.authority, client))
+    const granted = yield* narrow(admitted, form)
+    const refreshToken = yield* parts.refreshTokens.rotate(presented)
+    return refreshToken === undefined ? yield* spent : { ...granted, refreshToken }
   })
 
 const { accessToken, idToken, jwt } = Protocol.tokenTypes
@@ -141,18 +165,21 @@ const checkTypes = (form: Form): Result<void> => {
 /** The user is the impersonator's own whatever `iss` says, so that it cannot pose as a user of another issuer. */
 const impersonate = (parts: Parts, token: string, actor: Admitted): Result<Admitted> =>
   Effect.gen(function* () {
-    if (actor.principal.kind !== "client" || !actor.impersonator) {
-      return yield* refuse("invalid_grant", "Only a client that is an impersonator may exchange an unsigned JWT")
+    if (actor.principal.kind !== "client" || actor.standings[0]?.impersonator !== true) {
+      return yield* refuse("invalid_request", "Only a client that is an impersonator may exchange an unsigned JWT")
     }
     const checks = { currentDate: new Date(yield* Clock.currentTimeMillis) }
     const subject = Either.getOrUndefined(Either.try(() => Jose.UnsecuredJWT.decode(token, checks).payload.sub))
     if (typeof subject !== "string") {
-      return yield* refuse("invalid_grant", "subject_token: it is not a live JWT with a subject")
+      return yield* refuse("invalid_request", "subject_token: it is not a live JWT with a subject")
     }
-    const user = parts.authenticator.admit({ kind: "user", issuer: actor.principal.id, subject })
-    return yield* refusingAs("invalid_grant", "subject_token")(user)
+    const user = parts.authenticator.admit({
+      party: { principal: { kind: "user", issuer: actor.principal.id, subject } }
+    })
+    return yield* refusingAs("invalid_request", "subject_token")(user)
   })
 
+/** RFC 8693 answers every unacceptable token with `invalid_request`. */
 const exchange = (
   parts: Parts,
   form: Form,
@@ -167,7 +194,7 @@ const exchange = (
     const actor =
       form.actor_token === undefined
         ? caller
-        : yield* refusingAs("invalid_grant", "actor_token")(authenticate(form.actor_token))
+        : yield* refusingAs("invalid_request", "actor_token")(authenticate(form.actor_token))
     if (actor === undefined)
       return yield* refuse("invalid_client", "An exchange needs a client's secret or a live token")
 
@@ -175,10 +202,14 @@ const exchange = (
     yield* checkTypes(form)
     const subject = yield* token.endsWith(".")
       ? impersonate(parts, token, actor)
-      : refusingAs("invalid_grant", "subject_token")(authenticate(token))
+      : refusingAs("invalid_request", "subject_token")(authenticate(token, client && holderOf(client.authority)))
 
-    const asker = caller ?? actor
-    return yield* grantAnew(parts, form, actedBy(actedBy(subject.warrant, actor.warrant), asker.warrant), asker)
+    const authority = actedBy(actedBy(subject.authority, actor.authority), (caller ?? actor).authority)
+    if (authority.parties.length + authority.families.length > maxChainLength) {
+      return yield* refuse("invalid_request", "The token has passed through too many exchanges")
+    }
+    const widest = yield* refusingAs("invalid_request", "The token")(renew(parts, authority, client))
+    return yield* grantAnew(parts, form, widest, client !== undefined)
   })
 
 /** Serves one request to the token endpoint. */
@@ -188,7 +219,7 @@ export const grant = (parts: Parts, form: Form, authorization: string | undefine
       case "client_credentials":
         return client === undefined
           ? refuse("invalid_client", "The client's id and secret are missing")
-          : grantAnew(parts, form, client.warrant, client)
+          : grantAnew(parts, form, client, true)
       case "refresh_token":
         return refresh(parts, form, client)
       case Protocol.tokenExchange:
@@ -202,12 +233,15 @@ export const grant = (parts: Parts, form: Form, authorization: string | undefine
   })
 
 /** Signs the access token. */
-export const replyOf = ({ accessTokens }: Parts, { warrant, token }: Granted): Effect.Effect<Protocol.Reply<"token">> =>
-  Effect.map(accessTokens.sign(warrant), (signed) => ({
-    access_token: signed,
+export const replyOf = (
+  { accessTokens }: Parts,
+  { authority, refreshToken, scopes }: Granted
+): Effect.Effect<Protocol.Reply<"token">, CatalogError> =>
+  Effect.map(accessTokens.sign(authority, scopes), ({ expiresIn, token }) => ({
+    access_token: token,
     token_type: "Bearer",
     issued_token_type: accessToken,
-    expires_in: accessTokens.lifetimeSeconds,
-    scope: [...warrant.scopes, ...(token === undefined ? [] : [offlineAccess])].join(" "),
-    ...(token !== undefined && { refresh_token: token })
+    expires_in: expiresIn,
+    scope: [...scopes, ...(refreshToken === undefined ? [] : [offlineAccess])].join(" "),
+    ...(refreshToken !== undefined && { refresh_token: refreshToken })
   }))
