@@ -10,6 +10,7 @@ import type { Effect } from "effect/Effect"
 import type { Either } from "effect/Either"
 import type { CatalogError } from "./CatalogError.js"
 import type { Access } from "./FileIO.js"
+import type { ScanPlanner } from "./ScanPlanner.js"
 
 /** The properties of a namespace. */
 export type Properties = Readonly<Record<string, string>>
@@ -31,6 +32,8 @@ export interface LoadedTable<R> extends TableState {
    * and no client can choose it, as one can a table's UUID.
    */
   readonly entryId?: string | undefined
+  /** Present where the catalog plans this caller's scans, and its manifests are not to be read. */
+  readonly planner?: ScanPlanner<R> | undefined
   /** Asks why the catalog does not own the table's files. It owns them where this, or its answer, is `undefined`. */
   readonly whyNotOwned?: Effect<string | undefined, CatalogError, R> | undefined
 }

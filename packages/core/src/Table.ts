@@ -6,6 +6,7 @@ import type { ForceOptions, TableState } from "./CatalogBackend.js"
 import { type CatalogError, Forbidden, type SessionMismatch, TableReplaced } from "./CatalogError.js"
 import type { Files } from "./FileIO.js"
 import { type Binding, BindingId } from "./internal/binding.js"
+import type { ScanPlanner } from "./ScanPlanner.js"
 import type { Session } from "./Session.js"
 
 /**
@@ -20,6 +21,8 @@ export interface Table<R = Session> extends TableState {
   /** What the catalog and the application's `Policy` let this caller see, where that is not the whole table. */
   readonly restrictions?: ReadRestrictions | undefined
   readonly files: Files<R>
+  /** Present where the catalog plans this caller's scans. */
+  readonly planner?: ScanPlanner<R> | undefined
   readonly [BindingId]: Binding<R>
 }
 

@@ -2,10 +2,12 @@ import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type * as Either from "effect/Either"
+import * as Stream from "effect/Stream"
 import type { CatalogBackend, LoadedTable, Operations } from "../CatalogBackend.js"
 import type { CatalogError } from "../CatalogError.js"
 import type * as FileIO from "../FileIO.js"
 import * as Middleware from "../Middleware.js"
+import type { ScanPlanner } from "../ScanPlanner.js"
 import type { Table } from "../Table.js"
 import * as Telemetry from "../Telemetry.js"
 import { BindingId } from "./binding.js"
@@ -43,6 +45,11 @@ const traced: Middleware.Middleware<Middleware.CatalogCall, never> = (call, proc
     : Effect.withSpan(proceed, `iceberg.catalog.${call.operation}`, { attributes, captureStackTrace: false })
 }
 
+const guarded =
+  <R>(planner: ScanPlanner<R>, guard: Effect.Effect<void, CatalogError, R>): ScanPlanner<R> =>
+  (request) =>
+    Stream.unwrap(Effect.map(guard, () => planner(request)))
+
 /** Turns a backend into the service that applications call, whose tables are bound to their caller. */
 export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
   const { cache, fileIO, ownership } = parts
@@ -59,6 +66,7 @@ export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
       metadataLocation: loaded.metadataLocation,
       entryId: loaded.entryId,
       restrictions: loaded.restrictions,
+      planner: loaded.planner && guarded(loaded.planner, guard),
       files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (_, proceed) => Effect.zipRight(guard, proceed)),
       [BindingId]: { guard, backend, load: loadTable, cache, whyNotOwned: loaded.whyNotOwned ?? owned }
     }))

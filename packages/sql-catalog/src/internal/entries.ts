@@ -45,7 +45,8 @@ export const load = <M extends Metadata>(
 ): Result<Rows.Entry<M>> =>
   Effect.flatMap(Rows.find(env, identifier), (row) => {
     if (row?.type !== kind.type) return Effect.fail(kind.missing(identifier))
-    return Effect.matchEffect(Places.readMetadata(env, kind, row), {
+    const read = Effect.zipRight(Places.checkUnlinked(env, identifier, row), Places.readMetadata(env, kind, row))
+    return Effect.matchEffect(read, {
       onSuccess: (stored) =>
         Effect.flatMap(Places.verify(env, identifier, row, stored.metadata), (place) =>
           place === undefined ? load(env, kind, identifier) : Effect.succeed({ ...stored, place })

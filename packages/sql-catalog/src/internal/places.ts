@@ -35,6 +35,16 @@ const isPinned = (row: Rows.Row): row is Rows.Row & { readonly locationKey: stri
   (row.locationSource === row.metadataLocation ||
     (row.isServed && Locations.isWithin(row.metadataLocation, row.locationKey)))
 
+/** Whoever can write in a local table's folder can put a link in its place. */
+export const checkUnlinked = (
+  env: CatalogEnvironment,
+  identifier: Identifier.Identifier,
+  { isServed, locationKey }: Rows.Row
+): Effect.Effect<void, Forbidden> =>
+  isServed && locationKey !== null && Locations.isLinked(locationKey, env.catalogRoot)
+    ? new Forbidden({ reason: `the location of ${Identifier.format(identifier)} leads through a link` })
+    : Effect.void
+
 /** Reads the file that a row points to, following no link out of a served table's folder. */
 export const readMetadata = <M extends Kinds.Metadata>(
   env: Environment,
@@ -76,9 +86,6 @@ export const verify = (
       return yield* new Forbidden({
         reason: `the metadata file of ${name} names the location ${metadata.location}, but the catalog has it at ${place.key}. Restore the file, or drop ${name}`
       })
-    }
-    if (place.isServed && Locations.isLinked(place.key, env.catalogRoot)) {
-      return yield* new Forbidden({ reason: `the location of ${name} leads through a link` })
     }
     const isStored =
       row.entryId !== null &&

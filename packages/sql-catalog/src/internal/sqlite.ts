@@ -50,7 +50,8 @@ const toSqlite = (value: unknown): unknown => {
 }
 
 const isControl = (sql: string): boolean => /^(BEGIN|COMMIT|SAVEPOINT|ROLLBACK)\b/.test(sql)
-const isRead = (sql: string): boolean => /^\s*(SELECT|PRAGMA)\b/i.test(sql)
+/** A vacuum takes its own locks, and runs in no transaction. */
+const isRead = (sql: string): boolean => /^\s*(SELECT|PRAGMA|VACUUM)\b/i.test(sql)
 
 /** Asking a closed connection aborts the process. */
 const inTransaction = (db: Libsql.Database): boolean => db.open && db.inTransaction
