@@ -68,8 +68,12 @@ export interface FileRewrite extends SnapshotOptions {
 /** Compaction. Delete files that no longer apply to anything are dropped. */
 export const rewriteFiles: (rewrite: FileRewrite) => Action = RewriteFiles.rewriteFiles
 
-/** Regroups the manifests by partition, into files of `commit.manifest.target-size-bytes`. */
-export const rewriteManifests: (options?: SnapshotOptions) => Action = RewriteManifests.rewriteManifests
+/**
+ * Regroups the manifests by partition, into files of `commit.manifest.target-size-bytes`. What they still tell of
+ * removed files and dropped columns is left out.
+ */
+export const rewriteManifests: (options?: SnapshotOptions) => Action = (options) =>
+  RewriteManifests.rewriteManifests(options)
 
 /** Adds, drops, renames, widens and moves columns, and keeps the table's name mapping current. */
 export const updateSchema: (changes: ReadonlyArray<SchemaChange>) => Action = Layout.updateSchema

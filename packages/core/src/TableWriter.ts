@@ -1,12 +1,9 @@
 /** The service that writes data files. Applications call it through `Write`. */
 import type { Expression } from "@effect-iceberg/format/Expression"
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
-import * as Effect from "effect/Effect"
-import * as Schedule from "effect/Schedule"
+import type * as Effect from "effect/Effect"
 import type { Stream } from "effect/Stream"
 import type { SnapshotOptions } from "./Action.js"
-import { ValidationConflict } from "./CommitError.js"
 import type { Progress, WriteResult } from "./QueryEngine.js"
 import type { QueryError } from "./QueryError.js"
 import type { Statement } from "./Sql.js"
@@ -47,6 +44,8 @@ export interface CompactOptions extends SnapshotOptions {
   readonly where?: Filter | undefined
   /** Rewrites even the files that are in good shape, as after a change of sort order. */
   readonly all?: boolean | undefined
+  /** Rewrites only where the gain is worth the work, which suits a compaction that runs often. */
+  readonly worthwhile?: boolean | undefined
   readonly onProgress?: ((progress: Progress) => Effect.Effect<void>) | undefined
 }
 
@@ -79,13 +78,4 @@ export interface Service {
 /** The writer. `DuckDbEngine` has the layer. */
 export class TableWriter extends Context.Tag("@effect-iceberg/core/TableWriter")<TableWriter, Service>() {}
 
-const redoDelays = Schedule.exponential("10 millis").pipe(
-  Schedule.modifyDelay((_, delay) => Duration.min(delay, "1 second")),
-  Schedule.jitteredWith({ min: 0.2, max: 1.8 })
-)
-
-/** Runs an effect that loads, changes and commits again after each `ValidationConflict`, up to 20 more times. */
-export const redoOnConflict = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.retry(self, Schedule.intersect(redoDelays, Schedule.recurs(20)).pipe(Schedule.whileInput<E>(isConflict)))
-
-const isConflict = (error: unknown): boolean => error instanceof ValidationConflict
+export { redoOnConflict } from "./private/RowChanges.js"

@@ -1,20 +1,20 @@
 /** Changes a table's rows without SQL. */
-import * as Identifier from "@effect-iceberg/format/Identifier"
-import * as Chunk from "effect/Chunk"
+import type * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
-import * as Stream from "effect/Stream"
+import type * as Schema from "effect/Schema"
+import type * as Stream from "effect/Stream"
 import type { SnapshotOptions } from "./Action.js"
-import { Catalogs } from "./Catalogs.js"
-import { rowMismatch } from "./internal/rowMismatch.js"
+import type { Catalogs } from "./Catalogs.js"
+import * as Options from "./internal/options.js"
+import { encoded, isStream } from "./internal/write/rows.js"
+import * as Rules from "./internal/write/rules.js"
+import { type AnyTarget, type Body, type Landed, run } from "./internal/write/target.js"
 import type { WriteResult } from "./QueryEngine.js"
 import type { QueryError } from "./QueryError.js"
-import * as Reference from "./Reference.js"
-import * as Session from "./Session.js"
+import type * as Session from "./Session.js"
 import type { Table } from "./Table.js"
-import * as TableWriter from "./TableWriter.js"
-import * as Transaction from "./Transaction.js"
+import type * as TableWriter from "./TableWriter.js"
+import type * as Transaction from "./Transaction.js"
 
 /**
  * What a write goes to.
@@ -30,76 +30,14 @@ export type Requirements<T> =
   | TableWriter.TableWriter
   | (T extends Table<infer R> ? R : T extends Transaction.Transaction<infer R> ? R : Catalogs | Session.Session)
 
-type AnyTarget = Target<never> | Target<Session.Session>
-
 /** Objects keyed by column name. A column that is left out gets its default, and a value that would be cut is refused. */
 export type Rows<A, E, R> = ReadonlyArray<A> | Stream.Stream<A, E, R>
 
 /** How rows become column values. */
 export interface Encoding<A, I, R> {
-  /** Encodes each row before it is written. */
+  /** Encodes each row before it is written. A key that it does not know is refused. */
   readonly schema?: Schema.Schema<A, I, R> | undefined
 }
-
-type Body<A, E, R> = <Owner>(
-  writer: TableWriter.Service,
-  transaction: Transaction.Transaction<Owner>
-) => Effect.Effect<A, E, R | Owner>
-
-type Landed<A> = A & Pick<WriteResult, "snapshotId">
-
-const load = Effect.fnUntraced(function* (input: Identifier.Input) {
-  const catalogs = yield* Catalogs
-  const { name, namespace } = Identifier.from(input)
-  const defaults = Reference.defaultsOf(yield* Session.current, catalogs.defaultName)
-  const qualified = yield* Reference.qualify(
-    { name, namespace: namespace.length > 0 ? namespace : undefined },
-    defaults
-  )
-  const catalog = yield* catalogs.get(qualified.catalog)
-  return yield* catalog.loadTable({ name, namespace: qualified.namespace })
-})
-
-const run = <T extends AnyTarget, A, E, R>(
-  target: T,
-  body: Body<A, E, R>,
-  options?: { readonly once: boolean }
-): Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R> => {
-  const commitTo = Effect.fnUntraced(function* (writer: TableWriter.Service, table: Table) {
-    const transaction = yield* Transaction.begin(table)
-    const result = yield* body(writer, transaction)
-    return { ...result, snapshotId: (yield* Transaction.commit(transaction)).snapshotId }
-  }, Effect.scoped)
-
-  const written = Effect.gen(function* () {
-    const writer = yield* TableWriter.TableWriter
-    const given: Target<Session.Session> = target
-    if (typeof given !== "string" && "base" in given) return { ...(yield* body(writer, given)), snapshotId: undefined }
-    if (typeof given !== "string" && "metadata" in given) return yield* commitTo(writer, given)
-
-    const attempt = Effect.flatMap(load(given), (table) => commitTo(writer, table))
-    return yield* options?.once ? attempt : TableWriter.redoOnConflict(attempt)
-  })
-  // Each kind of target takes one of the branches above, and so needs only that branch's services.
-  return written as Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R>
-}
-
-const encode = <A, I, E, R, R2>(
-  rows: Stream.Stream<A, E, R>,
-  schema: Schema.Schema<A, I, R2> | undefined
-): Stream.Stream<unknown, QueryError | E, R | R2> => {
-  if (schema === undefined) return rows
-  const encodeAll = Schema.encode(Schema.Array(schema))
-  return Stream.mapChunksEffect(rows, (chunk) =>
-    Effect.mapBoth(encodeAll(Chunk.toReadonlyArray(chunk)), {
-      onFailure: rowMismatch,
-      onSuccess: Chunk.unsafeFromArray
-    })
-  )
-}
-
-const isStream = <A, E, R>(rows: Rows<A, E, R>): rows is Stream.Stream<A, E, R> =>
-  Predicate.hasProperty(rows, Stream.StreamTypeId) || Effect.isEffect(rows)
 
 /** A write of rows from an array or a `Stream`. */
 export type WriteRows<Options> = <T extends AnyTarget, A extends object, E = never, R = never, I = A, R2 = never>(
@@ -108,29 +46,47 @@ export type WriteRows<Options> = <T extends AnyTarget, A extends object, E = nev
   options?: Options & Encoding<A, I, R2>
 ) => Effect.Effect<WriteResult, QueryError | E, Requirements<T> | R | R2>
 
-const writeRows =
-  (operation: "append" | "overwrite" | "upsert"): WriteRows<SnapshotOptions> =>
-  (target, rows, options) => {
-    const encoded = encode(isStream(rows) ? rows : Stream.fromChunk(Chunk.unsafeFromArray(rows)), options?.schema)
-    return run(target, (writer, transaction) => writer[operation](transaction, encoded, options ?? {}), {
-      once: isStream(rows)
-    })
-  }
+const writeRows = (
+  operation: "append" | "overwrite" | "upsert",
+  own: Options.Rules<SnapshotOptions>
+): WriteRows<SnapshotOptions> => {
+  const rules = { ...own, schema: Rules.schema }
+  return (target, rows, options) =>
+    Effect.flatMap(Options.check(`Write.${operation}`, rules, options), () =>
+      run(
+        target,
+        (writer, transaction) => writer[operation](transaction, encoded(rows, options?.schema), options ?? {}),
+        {
+          readsRows: operation !== "append",
+          isRepeatable: !isStream(rows)
+        }
+      )
+    )
+}
+
+const change = <T extends AnyTarget, A>(
+  target: T,
+  checkOptions: Effect.Effect<void, QueryError>,
+  body: Body<A, QueryError, never>
+): Effect.Effect<Landed<A>, QueryError, Requirements<T>> =>
+  Effect.zipRight(checkOptions, run<T, A, QueryError, never>(target, body, { readsRows: true, isRepeatable: true }))
 
 /** Adds rows, all in one snapshot and in bounded memory. */
-export const append: WriteRows<SnapshotOptions> = writeRows("append")
+export const append: WriteRows<SnapshotOptions> = writeRows("append", Rules.append)
 
 /** Replaces the rows that `where` picks, or all rows, with these, in one snapshot. */
-export const overwrite: WriteRows<TableWriter.OverwriteOptions> = writeRows("overwrite")
+export const overwrite: WriteRows<TableWriter.OverwriteOptions> = writeRows("overwrite", Rules.overwrite)
 
 /** Replaces each row whose key is among these, and adds the others. A key that comes twice is refused. */
-export const upsert: WriteRows<TableWriter.UpsertOptions> = writeRows("upsert")
+export const upsert: WriteRows<TableWriter.UpsertOptions> = writeRows("upsert", Rules.upsert)
 
 const deleteRows = <T extends AnyTarget>(
   target: T,
   options: TableWriter.FilterOptions
 ): Effect.Effect<WriteResult, QueryError, Requirements<T>> =>
-  run<T, TableWriter.Counts, QueryError, never>(target, (writer, transaction) => writer.delete(transaction, options))
+  change<T, TableWriter.Counts>(target, Options.check("Write.delete", Rules.remove, options), (writer, transaction) =>
+    writer.delete(transaction, options)
+  )
 
 export {
   /** Deletes the rows that `where` picks. A file whose rows all go is dropped, not rewritten. */
@@ -142,13 +98,17 @@ export const update = <T extends AnyTarget>(
   target: T,
   options: TableWriter.UpdateOptions
 ): Effect.Effect<WriteResult, QueryError, Requirements<T>> =>
-  run<T, TableWriter.Counts, QueryError, never>(target, (writer, transaction) => writer.update(transaction, options))
+  change<T, TableWriter.Counts>(target, Options.check("Write.update", Rules.update, options), (writer, transaction) =>
+    writer.update(transaction, options)
+  )
 
 /** Rewrites small files, and files with deletes, into files of the target size. The rows stay the same. */
 export const compact = <T extends AnyTarget>(
   target: T,
   options: TableWriter.CompactOptions = {}
 ): Effect.Effect<TableWriter.Compaction & Pick<WriteResult, "snapshotId">, QueryError, Requirements<T>> =>
-  run<T, TableWriter.Compaction, QueryError, never>(target, (writer, transaction) =>
-    writer.compact(transaction, options)
+  change<T, TableWriter.Compaction>(
+    target,
+    Options.check("Write.compact", Rules.compact, options),
+    (writer, transaction) => writer.compact(transaction, options)
   )

@@ -9,7 +9,7 @@ import type { CommitError } from "../../CommitError.js"
 import { type Action, makeAction, type Origin } from "../commit/action.js"
 import { addedBy, concurrentSnapshots } from "../commit/history.js"
 import { isData, referencedBy, replacer } from "../commit/replace.js"
-import { conflict, type Contents, type Options, type Site, snapshotStep } from "../commit/snapshot.js"
+import { conflict, type Contents, type Options, type Basis, snapshotStep } from "../commit/snapshot.js"
 import { makePruner, type Pruner } from "../manifests/pruner.js"
 import { concurrency } from "../manifests/read.js"
 
@@ -35,15 +35,15 @@ const prunerFor = (metadata: TableMetadata.TableMetadata, filter: Expression.Bou
 /** Refuses the change if others added rows or deletes that it would have read. */
 const checkIsolation = <R>(
   origin: Origin<R>,
-  site: Site<R>,
+  basis: Basis<R>,
   change: RowChange,
   filter: Expression.Bound
 ): Effect.Effect<void, CommitError, R> =>
   Effect.gen(function* () {
-    const { table } = site
+    const { table } = basis
     const { operation, added } = change
     const level = yield* TableProperties.get(table.metadata.properties, `write.${operation}.isolation-level`)
-    const snapshots = yield* concurrentSnapshots(origin, site, change.branch)
+    const snapshots = yield* concurrentSnapshots(origin, basis, change.branch)
     if (snapshots.length === 0) return
 
     const pruner = prunerFor(table.metadata, filter)
@@ -98,11 +98,11 @@ export const changeRows = (change: RowChange): Action =>
       })
 
       const isEmpty = change.added.length + change.removed.length === 0 && change.summary === undefined
-      return yield* snapshotStep(origin, change, (site) =>
+      return yield* snapshotStep(origin, change, (basis) =>
         Effect.gen(function* () {
           if (isEmpty) return undefined
-          yield* checkIsolation(origin, site, change, filter)
-          return { ...(yield* replace(site)), operation: operationOf(change) }
+          yield* checkIsolation(origin, basis, change, filter)
+          return { ...(yield* replace(basis)), operation: operationOf(change) }
         })
       )
     })

@@ -46,6 +46,7 @@ export const rewriteFiles = (rewrite: FileRewrite): Action =>
         removedData: new Set(removedData.map((file) => file.location)),
         // Deletes that nothing takes the place of may still apply to files that stay.
         removedDeletes: removedDeletes.filter((file) => addedDeletes.length > 0 && file.content === "position-deletes"),
+        sweepsDeletes: removedData.length === 0 && removedDeletes.length > 0,
         referenced: new Set(referencedBy(addedDeletes)),
         sequenceNumber,
         isLikely: (manifest) => specIds.has(manifest.specId),
@@ -53,8 +54,10 @@ export const rewriteFiles = (rewrite: FileRewrite): Action =>
       })
 
       const isEmpty = rewrite.added.length + rewrite.removed.length === 0 && rewrite.summary === undefined
-      return yield* snapshotStep(origin, rewrite, (site) =>
-        isEmpty ? Effect.succeed(undefined) : Effect.map(replace(site), (files) => ({ ...files, operation: "replace" }))
+      return yield* snapshotStep(origin, rewrite, (basis) =>
+        isEmpty
+          ? Effect.succeed(undefined)
+          : Effect.map(replace(basis), (files) => ({ ...files, operation: "replace" }))
       )
     })
   )

@@ -1,12 +1,23 @@
+import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
 import type { NewEntry } from "@effect-iceberg/format/Manifest"
+import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
+import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import type { Primitive } from "@effect-iceberg/format/Type"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import { type Action, makeAction } from "../commit/action.js"
+import type { CatalogError } from "../../CatalogError.js"
+import type { Table } from "../../Table.js"
+import { type Action, makeAction, type Origin } from "../commit/action.js"
 import { groupsOf, isRewritable } from "../commit/merge.js"
 import { type Options, snapshotStep } from "../commit/snapshot.js"
+import { readEntries } from "../manifests/read.js"
 import { schemaForSpec, specOf } from "../manifests/specs.js"
+
+/** The ids from here up are of metadata columns, such as row lineage. */
+const firstReservedId = 2 ** 31 - 200
 
 /** In partition order, each manifest covers a narrow range, and a filter skips most of them. */
 const byPartition = (types: ReadonlyArray<Primitive>): ((a: NewEntry, b: NewEntry) => number) => {
@@ -21,21 +32,58 @@ const byPartition = (types: ReadonlyArray<Primitive>): ((a: NewEntry, b: NewEntr
   }
 }
 
-export const rewriteManifests = (options: Options = {}): Action =>
-  makeAction("rewriteManifests", (origin) =>
-    snapshotStep(origin, options, ({ table: { metadata }, manifests, writer }) =>
+/** The statistics of a dropped column hold its values. Those of position deletes are of no column of the table. */
+const hasDroppedColumns = (schema: TableSchema.TableSchema, { content, columns }: DataFile): boolean =>
+  content !== "position-deletes" && [...columns.keys()].some((id) => !isKnown(schema, id))
+
+const isKnown = (schema: TableSchema.TableSchema, id: number): boolean =>
+  id >= firstReservedId || TableSchema.fieldById(schema, id) !== undefined
+
+const withoutDroppedColumns = (schema: TableSchema.TableSchema, entry: NewEntry): NewEntry => {
+  if (!hasDroppedColumns(schema, entry.file)) return entry
+  const columns = new Map([...entry.file.columns].filter(([id]) => isKnown(schema, id)))
+  return { ...entry, file: { ...entry.file, columns } }
+}
+
+/** Whether a manifest still tells of a file that was removed, or of a column that was dropped. */
+const hasRemnants = <R>(table: Table<R>, manifest: ManifestFile): Effect.Effect<boolean, CatalogError, R> => {
+  const schema = TableMetadata.currentSchema(table.metadata)
+  return Effect.map(readEntries(table, manifest), (entries) =>
+    entries.some(({ status, file }) => status === "deleted" || hasDroppedColumns(schema, file))
+  )
+}
+
+/** With `all`, even a manifest that is in good shape is written again, under the current schema. */
+export const rewriteManifests = (options: Options = {}, all = false): Action =>
+  makeAction("rewriteManifests", <R>(origin: Origin<R>) => {
+    // Later attempts leave alone what others have added since the first, or each would have to start from nothing.
+    let chosen: ReadonlySet<string> | undefined
+
+    return snapshotStep(origin, options, ({ table, manifests, hasSpentManifests, writer }) =>
       Effect.gen(function* () {
-        const groups = groupsOf(manifests)
+        const { metadata } = table
+        const schema = TableMetadata.currentSchema(metadata)
+        const first = (chosen ??= new Set(manifests.map(({ location }) => location)))
+        const [newer, earlier] = Arr.partition(
+          manifests,
+          // Only what an append added is sure to hold no remnants.
+          ({ location, existingFilesCount, deletedFilesCount }) =>
+            first.has(location) || existingFilesCount !== 0 || deletedFilesCount !== 0
+        )
+        const groups = groupsOf(earlier)
         const rewritten = yield* Effect.forEach(groups, (group) =>
           Effect.gen(function* () {
-            if (group.length === 1 || !isRewritable(metadata, group[0])) return group
+            if (!isRewritable(metadata, group[0])) return group
+            if (!all && group.length === 1 && !(yield* hasRemnants(table, group[0]))) return group
             const spec = yield* specOf(metadata, group[0].specId)
             const order = byPartition(PartitionSpec.resultTypes(spec, schemaForSpec(metadata, spec)))
-            return yield* writer.rewrite(group, { arrange: (entries) => entries.toSorted(order) })
+            const arrange = (entries: ReadonlyArray<NewEntry>) =>
+              entries.map((entry) => withoutDroppedColumns(schema, entry)).toSorted(order)
+            return yield* writer.rewrite(group, { arrange })
           })
         )
-        if (rewritten.every((group, index) => group === groups[index])) return undefined
-        return { operation: "replace", manifests: rewritten.flat(), added: [], removed: [] }
+        if (!all && !hasSpentManifests && rewritten.every((group, index) => group === groups[index])) return undefined
+        return { operation: "replace", manifests: [...newer, ...rewritten.flat()], added: [], removed: [] }
       })
     )
-  )
+  })

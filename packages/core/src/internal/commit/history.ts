@@ -9,7 +9,7 @@ import type { Table } from "../../Table.js"
 import type { Pruner } from "../manifests/pruner.js"
 import { concurrency, listManifests, readEntries } from "../manifests/read.js"
 import type { Origin } from "./action.js"
-import { conflict, headOf, type Site } from "./snapshot.js"
+import { conflict, headOf, type Basis } from "./snapshot.js"
 
 /**
  * The snapshots of others, newest first. The transaction's own are rebuilt on top of those, so they do not count as
@@ -17,7 +17,7 @@ import { conflict, headOf, type Site } from "./snapshot.js"
  */
 export const concurrentSnapshots = <R>(
   { start, workspace }: Origin<R>,
-  { table, parent }: Site<R>,
+  { table, parent }: Basis<R>,
   branch: string | undefined
 ): Effect.Effect<ReadonlyArray<Snapshot>, ValidationConflict> => {
   const isOwn = (id: bigint): boolean => workspace.snapshotIds.has(id)
@@ -48,7 +48,7 @@ export const addedBy = <R>(
 ): Effect.Effect<ReadonlyArray<ManifestEntry>, CatalogError, R> =>
   Effect.gen(function* () {
     const { snapshotId, summary } = snapshot
-    if (summary["operation"] === "replace") return []
+    if (summary["operation"] === "replace" || (summary["operation"] === "append" && content === "deletes")) return []
 
     const manifests = (yield* listManifests(table, snapshot)).filter(
       (manifest) =>

@@ -6,16 +6,19 @@ import * as Either from "effect/Either"
 import type { CommitError } from "../../CommitError.js"
 import { refresh, type Table } from "../../Table.js"
 import * as Telemetry from "../../Telemetry.js"
-import * as Backoff from "./backoff.js"
+import { BindingId } from "../binding.js"
+import { retryConflicts } from "./contention.js"
 import { type Attempt, deliver, judge } from "./outcome.js"
 import { isStaged, manifestListsOf, type Pending, type Proposal, propose } from "./proposal.js"
-import { inTurn } from "./turns.js"
+import { makeTurns } from "./turns.js"
 
 export interface Landed<R> {
   readonly proposal: Proposal<R>
   readonly table: Table<R>
   readonly attempts: number
 }
+
+const turns = makeTurns()
 
 const latest = <R>(table: Table<R>): Effect.Effect<Table<R>, CommitError, R> =>
   isStaged(table) ? Effect.succeed(table) : refresh(table)
@@ -35,6 +38,7 @@ export const commitAll = <R>(
     // One table needs no fiber of its own.
     const concurrently = { concurrency: bases.length }
     let attempts = 0
+    let stateTried = ""
     let refused: Attempt<R> | undefined
 
     const setFate = (kind: "sent" | "unsent"): void => {
@@ -52,6 +56,7 @@ export const commitAll = <R>(
 
     const tryOnce = Effect.gen(function* () {
       const tables = yield* Effect.forEach(bases, latest, concurrently)
+      stateTried = tables.map((table) => table.metadataLocation).join()
       // A copy of the refused request may have been slower than the refusal.
       if (refused !== undefined && !bases.some(isStaged)) {
         const outcome = yield* judge(refused, tables)
@@ -80,8 +85,13 @@ export const commitAll = <R>(
       })(tryOnce)
     )
 
-    return Effect.retry(inTurn(bases, traced), {
-      schedule: Backoff.afterConflict(bases[0]!.metadata.properties),
-      while: (error) => error._tag === "CommitConflict"
-    })
+    // Turns are taken in one order, against deadlock.
+    const { backend } = bases[0]![BindingId]
+    return bases
+      .map((table) => Identifier.key(table.identifier))
+      .sort()
+      .reduce(
+        (inner, key) => turns(backend, key, inner),
+        retryConflicts(bases[0]!.metadata, traced, () => stateTried)
+      )
   })

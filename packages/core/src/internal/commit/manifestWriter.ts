@@ -43,6 +43,10 @@ export const fileKey = (file: DataFile): string =>
 
 const contentOf = (file: DataFile): ManifestFile["content"] => (file.content === "data" ? "data" : "deletes")
 
+/** A removed file's bounds would keep its values in the table. Those of position deletes name their data file. */
+const withoutValues = (file: DataFile): DataFile =>
+  file.content === "position-deletes" ? file : { ...file, columns: new Map() }
+
 /** Entries inherit from their manifest's row, so a copy is good only for the same row. */
 const sourceKey = (row: ManifestFile): string => `${row.location}\0${row.sequenceNumber}\0${row.firstRowId}`
 
@@ -95,7 +99,7 @@ export const manifestWriter = <R>(
         if (entry.status === "deleted") return []
         return [
           remove?.has(fileKey(entry.file))
-            ? { ...entry, status: "deleted", snapshotId }
+            ? { ...entry, status: "deleted", snapshotId, file: withoutValues(entry.file) }
             : { ...entry, status: "existing" }
         ]
       }

@@ -9,7 +9,7 @@ import type { CatalogError } from "../../CatalogError.js"
 import { schemaForSpec } from "../manifests/specs.js"
 import type { ManifestWriter } from "./manifestWriter.js"
 
-type Group = Arr.NonEmptyArray<ManifestFile>
+export type Group = Arr.NonEmptyArray<ManifestFile>
 
 /** Manifests that could be one: of the same content and spec. */
 export const groupsOf = (manifests: ReadonlyArray<ManifestFile>): ReadonlyArray<Group> =>
@@ -26,7 +26,7 @@ export const isRewritable = (metadata: TableMetadata.TableMetadata, manifest: Ma
 }
 
 /** Packs from the oldest end, so that the bin with room to spare is the one that later commits add to. */
-const pack = (group: Group, targetBytes: number): ReadonlyArray<Group> => {
+export const pack = (group: Group, targetBytes: number): ReadonlyArray<Group> => {
   const bins: Array<Group> = []
   let room = -1
   for (const manifest of group.toReversed()) {

@@ -13,9 +13,9 @@ import { concurrency, listManifests, live, readEntries } from "../manifests/read
 import type { Origin } from "./action.js"
 import { addedBy, concurrentSnapshots } from "./history.js"
 import { fileKey } from "./manifestWriter.js"
-import { merge } from "./merge.js"
+import { groupsOf, merge, pack } from "./merge.js"
 import { checkNewFiles, checkStillSuited } from "./newFiles.js"
-import { conflict, type Contents, headOf, type Site } from "./snapshot.js"
+import { conflict, type Contents, headOf, type Basis } from "./snapshot.js"
 
 export interface Replacement {
   readonly branch: string | undefined
@@ -23,6 +23,8 @@ export interface Replacement {
   readonly removedData: ReadonlySet<string>
   /** These go for certain. Other deletes go once they apply to nothing. */
   readonly removedDeletes: ReadonlyArray<DataFile>
+  /** Looks for the deletes that apply to nothing, even if the change removes no file. */
+  readonly sweepsDeletes?: boolean | undefined
   /** The data files that the added deletes point into. */
   readonly referenced: ReadonlySet<string>
   /** The data sequence number of the added files, where it is not the snapshot's own. */
@@ -82,13 +84,15 @@ const findTouched = <R>(
 
 /** The deletes that no data file needs after the change. `deletes` and the result leave out `removedDeletes`. */
 const danglingDeletes = <R>(
-  { table, manifests, sequenceNumber }: Site<R>,
+  { table, manifests, sequenceNumber }: Basis<R>,
   change: Replacement,
   deletes: ReadonlyArray<Listed>
 ): Effect.Effect<ReadonlyArray<Listed>, CatalogError, R> =>
   Effect.gen(function* () {
     const targets = deletes.map(({ file }) => referencedBy([file])[0])
-    if (!targets.includes(undefined)) return deletes.filter((_, index) => change.removedData.has(targets[index]!))
+    if (!targets.includes(undefined) && !change.sweepsDeletes) {
+      return deletes.filter((_, index) => change.removedData.has(targets[index]!))
+    }
 
     // Only the data files can tell whether a delete that spans a partition still applies to any.
     const added = change.added.map((file): ManifestEntry => {
@@ -113,14 +117,17 @@ const danglingDeletes = <R>(
     return deletes.filter(({ file }) => !needed.has(file))
   })
 
-const deletesToRemove = <R>(site: Site<R>, change: Replacement): Effect.Effect<ReadonlyArray<Listed>, CommitError, R> =>
+const deletesToRemove = <R>(
+  basis: Basis<R>,
+  change: Replacement
+): Effect.Effect<ReadonlyArray<Listed>, CommitError, R> =>
   Effect.gen(function* () {
-    const { table } = site
+    const { table } = basis
     const vectored = new Set(referencedBy(change.added.filter((file) => file.format === "PUFFIN")))
-    if (change.removedData.size + change.removedDeletes.length + vectored.size === 0) return []
+    if (change.removedData.size + change.removedDeletes.length + vectored.size === 0 && !change.sweepsDeletes) return []
 
     const named = new Set(change.removedDeletes.map(fileKey))
-    const manifests = site.manifests.filter((manifest) => manifest.content === "deletes")
+    const manifests = basis.manifests.filter((manifest) => manifest.content === "deletes")
     const [others, found] = Arr.partition(yield* liveEntries(table, manifests, undefined), ({ file }) =>
       named.has(fileKey(file))
     )
@@ -132,18 +139,18 @@ const deletesToRemove = <R>(site: Site<R>, change: Replacement): Effect.Effect<R
     if (rival !== undefined) {
       return yield* conflict(table, `${rival.file.referencedDataFile} has another deletion vector`)
     }
-    return [...found, ...(yield* danglingDeletes(site, change, others))]
+    return [...found, ...(yield* danglingDeletes(basis, change, others))]
   })
 
 const checkNoNewDeletes = <R>(
   origin: Origin<R>,
-  site: Site<R>,
+  basis: Basis<R>,
   change: Replacement,
   touched: ReadonlyArray<Listed>
 ): Effect.Effect<void, CommitError, R> =>
   Effect.gen(function* () {
-    const { table } = site
-    for (const snapshot of yield* concurrentSnapshots(origin, site, change.branch)) {
+    const { table } = basis
+    for (const snapshot of yield* concurrentSnapshots(origin, basis, change.branch)) {
       const index = yield* DeleteIndex.make(table.metadata, yield* addedBy(table, snapshot, "deletes"))
       for (const entry of touched) {
         const clash = index.deletesOf(entry).find((deletes) => change.clashes(deletes, entry.file))
@@ -171,7 +178,7 @@ const checkConsistent = ({ added, removedData, referenced }: Replacement): Effec
 export const replacer = <R>(
   origin: Origin<R>,
   asked: Replacement
-): Effect.Effect<(site: Site<R>) => Effect.Effect<Omit<Contents, "operation">, CommitError, R>, CommitError, R> =>
+): Effect.Effect<(basis: Basis<R>) => Effect.Effect<Omit<Contents, "operation">, CommitError, R>, CommitError, R> =>
   Effect.gen(function* () {
     const { start } = origin
     yield* checkNewFiles(start.metadata, asked.added)
@@ -189,31 +196,33 @@ export const replacer = <R>(
         : []
     const rowIds = new Map(sources.map(({ file }) => [file.location, file.firstRowId]))
 
-    return (site) =>
+    return (basis) =>
       Effect.gen(function* () {
-        const { table, writer } = site
+        const { table, writer } = basis
         yield* checkStillSuited(origin, table, change.added)
-        const touched = yield* findTouched(table, site.manifests, change)
-        yield* checkNoNewDeletes(origin, site, change, touched)
+        const touched = yield* findTouched(table, basis.manifests, change)
+        yield* checkNoNewDeletes(origin, basis, change, touched)
         const renumbered = copiesRows && touched.find(({ file }) => file.firstRowId !== rowIds.get(file.location))
         if (renumbered)
           return yield* conflict(table, `the rows of ${renumbered.file.location} were given other row ids`)
 
         const removed = [
           ...touched.filter(({ file }) => change.removedData.has(file.location)),
-          ...(yield* deletesToRemove(site, change))
+          ...(yield* deletesToRemove(basis, change))
         ]
         const byManifest = Arr.groupBy(removed, ({ manifest }) => manifest.location)
-        const kept = yield* Effect.forEach(
-          site.manifests,
-          (manifest) => {
-            const keys = byManifest[manifest.location]?.map(({ file }) => fileKey(file))
-            return keys ? writer.rewrite([manifest], { remove: new Set(keys) }) : Effect.succeed([manifest])
+        const [untouched, losing] = Arr.partition(basis.manifests, ({ location }) => location in byManifest)
+        // Small manifests are rewritten together, or compacting a hundred commits would write a hundred more.
+        const rewritten = yield* Effect.forEach(
+          groupsOf(losing).flatMap((group) => pack(group, basis.targetBytes)),
+          (bin) => {
+            const keys = bin.flatMap(({ location }) => byManifest[location]!.map(({ file }) => fileKey(file)))
+            return writer.rewrite(bin, { remove: new Set(keys) })
           },
           { concurrency }
         )
         const fresh = yield* writer.add(change.added, change.sequenceNumber)
-        const manifests = yield* merge(table.metadata, writer, [...fresh, ...kept.flat()])
+        const manifests = yield* merge(table.metadata, writer, [...fresh, ...rewritten.flat(), ...untouched])
         return { manifests, added: change.added, removed: removed.map(({ file }) => file) }
       })
   })

@@ -15,6 +15,7 @@ import { wasWrittenFor } from "../maintenance/ownFiles.js"
 import { hasCounts, listManifests, mayHaveLiveFiles, withCounts } from "../manifests/read.js"
 import type { Origin, Step, Updates } from "./action.js"
 import { type ManifestWriter, manifestWriter } from "./manifestWriter.js"
+import { checkUnrestricted } from "./restricted.js"
 import { type FileChanges, reservedKeys, summarize } from "./summary.js"
 
 type ManifestFile = ManifestList.ManifestFile
@@ -25,12 +26,16 @@ export interface Options {
 }
 
 /** What a snapshot is built on, in one attempt. */
-export interface Site<R> {
+export interface Basis<R> {
   readonly table: Table<R>
   readonly parent: Snapshot | undefined
   /** The parent's manifests that still hold files. */
   readonly manifests: ReadonlyArray<ManifestFile>
+  /** Whether the parent has others too, which only record the files that it removed. */
+  readonly hasSpentManifests: boolean
   readonly sequenceNumber: bigint
+  /** The size that a manifest should have. */
+  readonly targetBytes: number
   readonly writer: ManifestWriter<R>
 }
 
@@ -45,8 +50,9 @@ export const headOf = (metadata: TableMetadata.TableMetadata, branch: string = "
   return ref && TableMetadata.snapshotById(metadata, ref.snapshotId)
 }
 
-export const conflict = <R>(table: Table<R>, reason: string): ValidationConflict =>
-  new ValidationConflict({ identifier: table.identifier, reason })
+/** A reason names files, whose paths would tell a restricted caller of other rows. */
+export const conflict = <R>({ identifier, restrictions }: Table<R>, reason: string): ValidationConflict =>
+  new ValidationConflict({ identifier, reason: restrictions === undefined ? reason : "the table changed meanwhile" })
 
 const checkWritable = (metadata: TableMetadata.TableMetadata, branch: string): Effect.Effect<void, CommitError> => {
   if (TableProperties.getOrDefault(metadata.properties, "encryption.key-id") !== undefined)
@@ -81,7 +87,7 @@ const inPlaceUpdates = <R>({ start, workspace }: Origin<R>, table: Table<R>, { a
 export const snapshotStep = <R>(
   origin: Origin<R>,
   { branch = "main", summary = {} }: Options,
-  build: (site: Site<R>) => Effect.Effect<Contents | undefined, CommitError, R>
+  build: (basis: Basis<R>) => Effect.Effect<Contents | undefined, CommitError, R>
 ): Effect.Effect<Step<R>, CommitError> => {
   const reserved = Object.keys(summary).find((key) => reservedKeys.has(key))
   if (reserved !== undefined) return new Invalid({ reason: `The summary property "${reserved}" is set by the commit` })
@@ -96,13 +102,16 @@ export const snapshotStep = <R>(
       const { formatVersion, properties, nextRowId } = metadata
       const ref = metadata.refs.get(branch)
       yield* checkWritable(metadata, branch)
-      if (ref === undefined && branch !== "main" && start.metadata.refs.has(branch)) {
-        return yield* conflict(table, `the branch "${branch}" was removed`)
+      if (ref === undefined && branch !== "main") {
+        if (start.metadata.refs.has(branch)) return yield* conflict(table, `the branch "${branch}" was removed`)
+        yield* checkUnrestricted(table, "start a branch of")
       }
 
       const parent = headOf(metadata, branch)
       const parentSnapshotId = parent?.snapshotId
-      const listed = (yield* listManifests(table, parent)).filter(mayHaveLiveFiles)
+      const inherited = yield* listManifests(table, parent)
+      const listed = inherited.filter(mayHaveLiveFiles)
+      const hasSpentManifests = listed.length < inherited.length
       const manifests = listed.every(hasCounts)
         ? listed
         : yield* Effect.forEach(listed, (row) => withCounts(table, row))
@@ -111,7 +120,15 @@ export const snapshotStep = <R>(
       const partitionLimit = yield* TableProperties.get(properties, "write.summary.partition-limit")
 
       const writer = writerFor({ table, sequenceNumber, targetBytes })
-      const contents = yield* build({ table, parent, manifests, sequenceNumber, writer })
+      const contents = yield* build({
+        table,
+        parent,
+        manifests,
+        hasSpentManifests,
+        sequenceNumber,
+        targetBytes,
+        writer
+      })
       if (contents === undefined) return []
 
       const identity = { snapshotId, parentSnapshotId, sequenceNumber, firstRowId: nextRowId }

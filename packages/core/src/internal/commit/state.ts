@@ -9,6 +9,7 @@ import type { Transaction } from "../../Transaction.js"
 import { prepare, type Step } from "./action.js"
 import { applySteps, type Draft } from "./draft.js"
 import type { Pending } from "./proposal.js"
+import { checkAllowed } from "./restricted.js"
 import { Workspace } from "./Workspace.js"
 
 const SealId: unique symbol = Symbol("@effect-iceberg/core/Transaction/seal")
@@ -55,9 +56,13 @@ export const begin = <R>(base: Table<R>): Effect.Effect<Transaction<R>, CommitEr
       current: whileOpen(preview),
       add: (action) =>
         whileOpen(
-          preview.pipe(
+          checkAllowed(base, action).pipe(
+            Effect.zipRight(preview),
             Effect.flatMap((start) => prepare(action, { base, start, workspace })),
-            Effect.map((step) => void steps.push(step))
+            // The caller may have become restricted by the time of an attempt.
+            Effect.map(
+              (step) => void steps.push((table) => Effect.flatMap(checkAllowed(table, action), () => step(table)))
+            )
           )
         ),
       own: (location) => Effect.map(checkOpen, () => workspace.own(location)),

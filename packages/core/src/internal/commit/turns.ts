@@ -1,50 +1,55 @@
-/** Lets the fibers of one process commit to a table one at a time, so that they do not use up each other's retries. */
-import * as Identifier from "@effect-iceberg/format/Identifier"
+/** Lets the fibers of one process work on a table one at a time, so that they do not undo each other's work. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
-import type { Table } from "../../Table.js"
-import { BindingId } from "../binding.js"
+import { shareKey } from "../../private/Callers.js"
+import * as Session from "../../Session.js"
 
 /** A turn that takes longer loses its place, so a stalled session delays the others only so long. */
 const lease = "3 seconds"
 
-/** In order of arrival. The first has the turn. */
-type Line = Set<Deferred.Deferred<void>>
+/** Each caller's tickets, in order of arrival. The first ticket of the first caller has the turn. */
+type Line = Map<string, Set<Deferred.Deferred<void>>>
 
-const linesByCatalog = new WeakMap<object, Map<string, Line>>()
+/** Runs an effect in its turn at the table with this key, in this catalog. */
+export type Turns = <A, E, R>(catalog: object, key: string, self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
-const inLine = <A, E, R>(catalog: object, key: string, self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.uninterruptibleMask((restore) => {
-    const lines = linesByCatalog.get(catalog) ?? new Map<string, Line>()
-    const line: Line = lines.get(key) ?? new Set()
-    const ticket = Deferred.unsafeMake<void>(FiberId.none)
-    linesByCatalog.set(catalog, lines.set(key, line.add(ticket)))
+const firstOf = (line: Line): Deferred.Deferred<void> | undefined => line.values().next().value?.values().next().value
 
-    const callFirst = Effect.suspend(() => {
-      const [first] = line
-      if (first !== undefined) return Deferred.succeed(first, undefined)
-      return Effect.succeed(lines.delete(key))
-    })
-    const leave = Effect.suspend(() => (line.delete(ticket) ? callFirst : Effect.void))
+/** Callers alternate, so one with many fibers delays another by one turn. Turns only save work: commits are checked. */
+export const makeTurns = (): Turns => {
+  const linesByCatalog = new WeakMap<object, Map<string, Line>>()
 
-    const turn = Effect.acquireUseRelease(
-      Effect.fork(Effect.interruptible(Effect.delay(Effect.uninterruptible(leave), lease))),
-      () => self,
-      (timer) => timer.interruptAsFork(FiberId.none)
+  return (catalog, key, self) =>
+    Effect.uninterruptibleMask((restore) =>
+      Effect.flatMap(Session.observed, (context) => {
+        const caller = context === undefined ? "" : shareKey(context)
+        const lines = linesByCatalog.get(catalog) ?? new Map<string, Line>()
+        const line: Line = lines.get(key) ?? new Map()
+        const tickets = line.get(caller) ?? new Set()
+        const ticket = Deferred.unsafeMake<void>(FiberId.none)
+        linesByCatalog.set(catalog, lines.set(key, line.set(caller, tickets.add(ticket))))
+
+        const callFirst = (): void => {
+          const first = firstOf(line)
+          if (first === undefined) lines.delete(key)
+          else Deferred.unsafeDone(first, Effect.void)
+        }
+        const leave = Effect.sync(() => {
+          const hadTurn = firstOf(line) === ticket
+          if (!tickets.delete(ticket)) return
+          if (hadTurn || tickets.size === 0) line.delete(caller)
+          if (tickets.size > 0) line.set(caller, tickets)
+          callFirst()
+        })
+
+        const turn = Effect.acquireUseRelease(
+          Effect.fork(Effect.interruptible(Effect.delay(leave, lease))),
+          () => self,
+          (timer) => timer.interruptAsFork(FiberId.none)
+        )
+        callFirst()
+        return Effect.ensuring(restore(Effect.zipRight(Deferred.await(ticket), turn)), leave)
+      })
     )
-    return callFirst.pipe(
-      Effect.zipRight(restore(Effect.zipRight(Deferred.await(ticket), turn))),
-      Effect.ensuring(leave)
-    )
-  })
-
-/** Turns only save work: the catalog still checks every commit. They are taken in one order, against deadlock. */
-export const inTurn = <A, E, R, R2>(
-  tables: ReadonlyArray<Table<R2>>,
-  self: Effect.Effect<A, E, R>
-): Effect.Effect<A, E, R> =>
-  tables
-    .map((table) => Identifier.key(table.identifier))
-    .sort()
-    .reduce((inner, key) => inLine(tables[0]![BindingId].backend, key, inner), self)
+}

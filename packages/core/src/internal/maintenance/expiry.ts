@@ -10,6 +10,7 @@ import type { CommitError } from "../../CommitError.js"
 import type { Expired, Options } from "../../Maintenance.js"
 import { checkOwnsFiles, refresh, type Table } from "../../Table.js"
 import * as Loop from "../commit/loop.js"
+import { checkUnrestricted } from "../commit/restricted.js"
 import * as State from "../commit/state.js"
 import { expiredFiles } from "./expiredFiles.js"
 import { isOwnedBy } from "./ownFiles.js"
@@ -68,6 +69,7 @@ export const expireSnapshots = <R>(
   Effect.gen(function* () {
     const { dryRun = false, force = false, onProgress = Reporting.silent } = options
     const latest = yield* refresh(table)
+    yield* checkUnrestricted(latest, "expire snapshots of")
     yield* checkOwnsFiles(latest, "expire snapshots of", { force })
     const [before, after] = yield* commit(latest, options, dryRun)
 

@@ -11,6 +11,7 @@ import type { OrphanOptions, Orphans } from "../../Maintenance.js"
 import * as InPlace from "../../private/InPlace.js"
 import { checkOwnsFiles, refresh, type Table } from "../../Table.js"
 import { checkCollectable } from "../actions/expireSnapshots.js"
+import { checkUnrestricted } from "../commit/restricted.js"
 import { deleteReporting, type Report, silent } from "./progress.js"
 import { manifestsOf, nameOf, onLatest, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
 import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
@@ -87,6 +88,7 @@ export const removeOrphanFiles = <R>(
 
     const olderThanMs = (yield* Clock.currentTimeMillis) - Duration.toMillis(minAge)
     const loaded = yield* refresh(table)
+    yield* checkUnrestricted(loaded, "remove orphan files of")
     yield* checkCollectable(loaded.metadata, "remove orphan files")
     yield* checkOwnsFiles(loaded, "remove orphan files of", { force })
     const listed = yield* list(loaded, onProgress)

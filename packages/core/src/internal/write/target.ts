@@ -1,0 +1,69 @@
+/** Runs a write against a name, a table or a transaction. */
+import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Effect from "effect/Effect"
+import * as RowChanges from "../../private/RowChanges.js"
+import type { WriteResult } from "../../QueryEngine.js"
+import type { QueryError } from "../../QueryError.js"
+import type { Reference } from "../../Reference.js"
+import type { Session } from "../../Session.js"
+import type { Table } from "../../Table.js"
+import * as TableWriter from "../../TableWriter.js"
+import * as Transaction from "../../Transaction.js"
+import type { Requirements, Target } from "../../Write.js"
+
+export type AnyTarget = Target<never> | Target<Session>
+
+export type Body<A, E, R> = <Owner>(
+  writer: TableWriter.Service,
+  transaction: Transaction.Transaction<Owner>
+) => Effect.Effect<A, E, R | Owner>
+
+export type Landed<A> = A & Pick<WriteResult, "snapshotId">
+
+export interface Manner {
+  /** The write reads the table's rows, so another such write would conflict with it. */
+  readonly readsRows: boolean
+  /** It can run again after a conflict, which a write of a `Stream` cannot. */
+  readonly isRepeatable: boolean
+}
+
+export const referenceTo = (input: Identifier.Input): Reference => {
+  const { name, namespace } = Identifier.from(input)
+  return { name, namespace: namespace.length > 0 ? namespace : undefined }
+}
+
+export const commitTo = <A, E, R, Owner>(
+  table: Table<Owner>,
+  body: Body<A, E, R>
+): Effect.Effect<Landed<A>, QueryError | E, TableWriter.TableWriter | R | Owner> =>
+  Effect.scoped(
+    Effect.gen(function* () {
+      const transaction = yield* Transaction.begin(table)
+      const result = yield* body(yield* TableWriter.TableWriter, transaction)
+      return { ...result, snapshotId: (yield* Transaction.commit(transaction)).snapshotId }
+    })
+  )
+
+export const run = <T extends AnyTarget, A, E, R>(
+  target: T,
+  body: Body<A, E, R>,
+  { readsRows, isRepeatable }: Manner
+): Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R> => {
+  const written = Effect.gen(function* () {
+    const given: Target<Session> = target
+    if (typeof given !== "string" && "base" in given) {
+      return { ...(yield* body(yield* TableWriter.TableWriter, given)), snapshotId: undefined }
+    }
+    if (typeof given !== "string" && "metadata" in given) return yield* commitTo(given, body)
+
+    const reference = referenceTo(given)
+    const attempt = RowChanges.locate(reference).pipe(
+      Effect.flatMap(({ catalog, identifier }) => catalog.loadTable(identifier)),
+      Effect.flatMap((table) => commitTo(table, body))
+    )
+    const attempts = isRepeatable ? RowChanges.redoOnConflict(attempt) : attempt
+    return yield* readsRows ? RowChanges.inTurn(reference, attempts) : attempts
+  })
+  // Each kind of target takes one of the branches above, and so needs only that branch's services.
+  return written as Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R>
+}
