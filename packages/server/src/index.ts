@@ -1,5 +1,6 @@
 export * as Admin from "./Admin.js"
 export * as Authorizer from "./Authorizer.js"
+export * as Backup from "./Backup.js"
 export * as Principals from "./Principals.js"
 export * as Rights from "./Rights.js"
 export * as Roles from "./Roles.js"

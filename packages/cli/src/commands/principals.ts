@@ -1,25 +1,29 @@
-import * as Principals from "@effect-iceberg/server/Principals"
+import type { Value } from "@effect-iceberg/core/Batch"
+import type * as Principals from "@effect-iceberg/server/Principals"
 import * as Rights from "@effect-iceberg/server/Rights"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
-import {
-  atMost,
-  type Command,
-  parse,
-  type Parsed,
-  required,
-  text,
-  texts,
-  UsageError,
-  warehouseFlags,
-  warehouseOf
-} from "../arguments.js"
+import { adminFlags, administer, dispatch } from "../administration.js"
+import { type Command, parse, type Parsed, required, text, texts, UsageError } from "../arguments.js"
+import { durationOf } from "../duration.js"
 import { formatOf, formatRows } from "../formats.js"
 import { print, say } from "../streams.js"
 
-const commonFlags = { ...warehouseFlags, scope: texts, catalog: texts, namespace: texts, format: text } as const
+const commonFlags = {
+  ...adminFlags,
+  scope: texts,
+  catalog: texts,
+  namespace: texts,
+  role: texts,
+  attribute: texts,
+  format: text
+} as const
 
 type Flags = Parsed<typeof commonFlags>["values"]
+
+const toggle = { type: "boolean" } as const
 
 const defaultCatalog = "iceberg"
 
@@ -31,69 +35,127 @@ const limitsOf = ({ catalog, namespace }: Flags): Rights.Rights["limits"] => {
   )
 }
 
-const rightsOf = (flags: Flags): Effect.Effect<Rights.Rights, Error> =>
-  required(flags.scope?.join(" "), '--scope "SCOPES"').pipe(
-    Effect.flatMap(Rights.parseScopes),
-    Effect.map((scopes) => ({ scopes, limits: limitsOf(flags) }))
+/** A key that is given several times has a list. */
+const attributesOf = (pairs: ReadonlyArray<string>): Principals.UserSettings["attributes"] =>
+  Record.map(
+    Arr.groupBy(pairs, (pair) => pair.slice(0, pair.indexOf("="))),
+    (group, key) => {
+      const values = Arr.map(group, (pair) => pair.slice(key.length + 1))
+      return values.length === 1 ? values[0] : values
+    }
   )
 
-const rightsColumns = ["scopes", "limits"]
-
-const rightsCells = ({ limits, scopes }: Rights.Rights): ReadonlyArray<string | null> => [
-  scopes.join(" "),
-  limits?.map(({ catalog, namespace }) => [catalog, ...namespace].join(".")).join(" ") ?? null
-]
-
-type Action = (principals: Principals.Service) => Effect.Effect<void, Error>
-
-const dispatch = Effect.fnUntraced(function* (
-  { positionals, values }: { readonly positionals: ReadonlyArray<string>; readonly values: Flags },
-  actions: Readonly<Record<"add" | "list" | "remove", Action>>
-) {
-  const [verb] = positionals
-  if (verb !== "add" && verb !== "list" && verb !== "remove") {
-    return yield* new UsageError({ message: "Expected add, list or remove" })
+/** With no flag at all, `set` would take everything away. */
+const settingsOf = Effect.fnUntraced(function* (flags: Flags, isAdmin = false) {
+  const { attribute, role, scope } = flags
+  if (attribute?.some((pair) => pair.indexOf("=") < 1)) {
+    return yield* new UsageError({ message: "--attribute takes KEY=VALUE" })
   }
-  yield* atMost(verb === "list" ? 1 : 2, positionals)
-  const principals = Principals.layerWarehouse(yield* warehouseOf(values))
-  yield* Effect.provide(Effect.flatMap(Principals.Principals, actions[verb]), principals)
+  if (role === undefined && attribute === undefined && !isAdmin) {
+    yield* required(scope?.join(" "), '--scope "SCOPES" or --role NAME')
+  }
+  return {
+    scopes: yield* Rights.parseScopes(scope?.join(" ") ?? ""),
+    limits: limitsOf(flags),
+    roles: role,
+    attributes: attribute && attributesOf(attribute)
+  } satisfies Principals.UserSettings
 })
 
+/** `undefined` for a setting that was not given. A column that has no other value is left out. */
+type Columns<A> = Readonly<Record<string, (one: A) => Value | undefined>>
+
+const settingsColumns: Columns<Principals.UserSettings> = {
+  scopes: ({ scopes = [] }) => scopes.join(" "),
+  limits: ({ limits }) => limits?.map(({ catalog, namespace }) => [catalog, ...namespace].join(".")).join(" ") ?? null,
+  roles: ({ roles }) => roles?.join(" "),
+  attributes: ({ attributes }) => attributes && JSON.stringify(attributes)
+}
+
+const printList = <A>(flags: Flags, all: ReadonlyArray<A>, columns: Columns<A>): Effect.Effect<void, Error> => {
+  const shown = Object.entries(columns).filter(
+    ([, cell]) => all.length === 0 || all.some((one) => cell(one) !== undefined)
+  )
+  const rows = all.map((one) => shown.map(([, cell]) => cell(one) ?? null))
+  const names = shown.map(([name]) => name)
+  return Effect.flatMap(formatOf(flags.format), (format) => print(formatRows(format, names, rows)))
+}
+
+const printCredential = (credential: Redacted.Redacted): Effect.Effect<void, Error> =>
+  print(`${Redacted.value(credential)}\n`)
+
 export const client: Command = Effect.fnUntraced(function* (args) {
-  const parsed = yield* parse(args, { ...commonFlags, impersonator: { type: "boolean" } })
-  const { positionals, values } = parsed
+  const flags = { ...commonFlags, impersonator: toggle, engine: toggle, admin: toggle, grace: text }
+  const { positionals, values } = yield* parse(args, flags)
+  const { admin, engine, grace, impersonator } = values
   const id = required(positionals[1], "the client's ID")
-  yield* dispatch(parsed, {
-    add: Effect.fnUntraced(function* (principals) {
-      const rights = { ...(yield* rightsOf(values)), impersonator: values.impersonator }
-      yield* print(`${Redacted.value(yield* principals.addClient(yield* id, rights))}\n`)
+  const entry = Effect.all([
+    id,
+    Effect.map(settingsOf(values, admin), (settings) => ({ ...settings, impersonator, engine, admin }))
+  ])
+
+  yield* dispatch(positionals, {
+    add: Effect.flatMap(entry, (given) =>
+      administer(values, ({ addClient }) => Effect.flatMap(addClient(...given), printCredential), {
+        mayCreate: values.role === undefined
+      })
+    ),
+    set: Effect.gen(function* () {
+      const given = yield* entry
+      yield* administer(values, ({ setClient }) => setClient(...given))
+      yield* say(`set ${given[0]}`)
     }),
-    list: Effect.fnUntraced(function* (principals) {
-      const rows = (yield* principals.listClients).map((one) => [one.id, ...rightsCells(one), one.impersonator])
-      yield* print(formatRows(yield* formatOf(values.format), ["id", ...rightsColumns, "impersonator"], rows))
+    rotate: Effect.gen(function* () {
+      const [name, options] = [yield* id, { grace: yield* durationOf(grace ?? "0", "--grace") }]
+      yield* administer(values, ({ rotateSecret }) => Effect.flatMap(rotateSecret(name, options), printCredential))
     }),
-    remove: (principals) => Effect.flatMap(Effect.tap(id, principals.removeClient), (name) => say(`removed ${name}`))
+    list: Effect.flatMap(
+      administer(values, ({ listClients }) => listClients),
+      (all) =>
+        printList(values, all, {
+          id: (one) => one.id,
+          ...settingsColumns,
+          impersonator: (one) => one.impersonator,
+          engine: (one) => one.engine,
+          admin: (one) => one.admin
+        })
+    ),
+    remove: Effect.gen(function* () {
+      const name = yield* id
+      yield* administer(values, ({ removeClient }) => removeClient(name))
+      yield* say(`removed ${name}`)
+    })
   })
 })
 
 export const principal: Command = Effect.fnUntraced(function* (args) {
-  const parsed = yield* parse(args, { ...commonFlags, issuer: text })
-  const { positionals, values } = parsed
+  const { positionals, values } = yield* parse(args, { ...commonFlags, issuer: text })
   const user = Effect.all({
     subject: required(positionals[1], "SUBJECT"),
     issuer: required(values.issuer, "--issuer ISSUER")
   })
-  yield* dispatch(parsed, {
-    add: Effect.fnUntraced(function* (principals) {
+  const entry = Effect.all([user, settingsOf(values)])
+
+  yield* dispatch(positionals, {
+    add: Effect.gen(function* () {
+      const given = yield* entry
+      yield* administer(values, ({ addUser }) => addUser(...given), { mayCreate: values.role === undefined })
+      yield* say(`added ${given[0].subject}`)
+    }),
+    set: Effect.gen(function* () {
+      const given = yield* entry
+      yield* administer(values, ({ setUser }) => setUser(...given))
+      yield* say(`set ${given[0].subject}`)
+    }),
+    list: Effect.flatMap(
+      administer(values, ({ listUsers }) => listUsers),
+      (all) =>
+        printList(values, all, { subject: (one) => one.subject, issuer: (one) => one.issuer, ...settingsColumns })
+    ),
+    remove: Effect.gen(function* () {
       const name = yield* user
-      yield* principals.addUser(name, yield* rightsOf(values))
-      yield* say(`added ${name.subject}`)
-    }),
-    list: Effect.fnUntraced(function* (principals) {
-      const rows = (yield* principals.listUsers).map((one) => [one.subject, one.issuer, ...rightsCells(one)])
-      yield* print(formatRows(yield* formatOf(values.format), ["subject", "issuer", ...rightsColumns], rows))
-    }),
-    remove: (principals) =>
-      Effect.flatMap(Effect.tap(user, principals.removeUser), ({ subject }) => say(`removed ${subject}`))
+      yield* administer(values, ({ removeUser }) => removeUser(name))
+      yield* say(`removed ${name.subject}`)
+    })
   })
 })

@@ -1,10 +1,13 @@
 import * as Server from "@effect-iceberg/server/Server"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import { readFile } from "node:fs/promises"
 import {
   atMost,
   type Command,
   parse,
+  type Parsed,
   propertiesOf,
   required,
   text,
@@ -13,7 +16,7 @@ import {
   warehouseOf,
   wholeNumber
 } from "../arguments.js"
-import { print } from "../streams.js"
+import { print, say } from "../streams.js"
 
 const flags = {
   ...warehouseFlags,
@@ -25,22 +28,47 @@ const flags = {
   conf: texts,
   "trust-issuer": texts,
   audience: text,
-  "token-lifetime": text
+  "token-lifetime": text,
+  "tls-cert": text,
+  "tls-key": text,
+  "metrics-port": text,
+  "moved-from": text
 } as const
 
 const secondsInAYear = 365 * 24 * 3600
 
+const maxPort = 65_535
+
+const readPem = (path: string | undefined, flag: string): Effect.Effect<string, Error> =>
+  Effect.flatMap(required(path, `${flag} PATH: TLS needs a certificate and its key`), (given) =>
+    Effect.tryPromise({
+      try: () => readFile(given, "utf8"),
+      catch: (error) => new Error(`${flag}: ${error instanceof Error ? error.message : "it cannot be read"}`)
+    })
+  )
+
+const tlsOf = ({
+  "tls-cert": cert,
+  "tls-key": key
+}: Parsed<typeof flags>["values"]): Effect.Effect<Server.Tls | undefined, Error> =>
+  cert === undefined && key === undefined
+    ? Effect.succeed(undefined)
+    : Effect.all({ cert: readPem(cert, "--tls-cert"), key: Effect.map(readPem(key, "--tls-key"), Redacted.make) })
+
 export const serve: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, flags)
   yield* atMost(0, positionals)
-  const lifetime = values["token-lifetime"]
+  const { "metrics-port": metricsPort, "token-lifetime": lifetime } = values
   const server = Server.layer({
     ...(yield* warehouseOf(values)),
     name: values.catalog,
     location: values.location,
+    movedFrom: values["moved-from"],
     properties: yield* propertiesOf(values.conf),
     host: values.host,
-    port: yield* wholeNumber(values.port ?? "8181", "--port", 65_535),
+    port: yield* wholeNumber(values.port ?? "8181", "--port", maxPort),
+    tls: yield* tlsOf(values),
+    metricsPort: metricsPort === undefined ? undefined : yield* wholeNumber(metricsPort, "--metrics-port", maxPort),
     publicUrl: values["public-url"],
     issuers: yield* Effect.forEach(values["trust-issuer"] ?? [], (issuer) =>
       Effect.map(required(values.audience, "--audience NAME, which --trust-issuer needs"), (audience) => ({
@@ -55,6 +83,7 @@ export const serve: Command = Effect.fnUntraced(function* (args) {
   })
 
   yield* Server.Server.pipe(
+    Effect.tap(({ metricsUrl }) => (metricsUrl === undefined ? Effect.void : say(`metrics at ${metricsUrl}`))),
     Effect.flatMap(({ url }) => print(`listening on ${url}\n`)),
     Effect.zipRight(Effect.never),
     Effect.provide(server)
