@@ -2,26 +2,20 @@
 import * as Session from "@effect-iceberg/core/Session"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { LRUCache } from "lru-cache"
 import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises"
 import { hostname } from "node:os"
 import { join, resolve } from "node:path"
 import type { Limits } from "./limits.js"
-import type { Node } from "./analyze/Node.js"
-import type { Outline } from "./analyze/Outline.js"
+import { type Compiled, makeCompiled } from "./analyze/Context.js"
 import * as Sandbox from "./driver/Sandbox.js"
 import * as Pool from "./driver/Pool.js"
 import * as FileCaches from "./table/FileCaches.js"
-import { mebibyte } from "./write/settings.js"
 
 export interface Engine {
   readonly limits: Limits
   /** In the time zone of the session, if there is one. */
   readonly sandbox: Effect.Effect<Sandbox.Sandbox, never, Scope>
-  /** By the text of the query. */
-  readonly outlines: LRUCache<string, Outline>
-  /** DuckDB's plans over empty tables, by the time zone and the text. */
-  readonly plans: LRUCache<string, Node>
+  readonly compiled: Compiled
   readonly fileCaches: FileCaches.FileCaches
 }
 
@@ -67,11 +61,7 @@ export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<
           caller: context?.identity ?? ""
         })
       ),
-      outlines: new LRUCache({
-        maxSize: 8 * mebibyte,
-        sizeCalculation: ({ lookup }, text) => (lookup ? 64 : 4) * text.length + 512
-      }),
-      plans: new LRUCache({ maxSize: 16 * mebibyte }),
+      compiled: makeCompiled(limits),
       fileCaches: FileCaches.make(root, limits)
     }
   })

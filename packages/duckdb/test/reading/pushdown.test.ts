@@ -158,7 +158,7 @@ describe("a filter", () => {
   )
 
   it(
-    "of a plain lookup gives what it gives within a subquery, which DuckDB plans",
+    "gives the same rows within a subquery",
     inLake(function* () {
       yield* run(`CREATE TABLE t PARTITIONED BY (k) AS SELECT range AS k, 4 - range AS a, 'x' || range AS "B" FROM range(5);
         DELETE FROM t WHERE k = 4; CREATE VIEW v AS SELECT a AS k, k AS a FROM t`)

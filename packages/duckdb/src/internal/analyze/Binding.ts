@@ -3,169 +3,201 @@ import type { View } from "@effect-iceberg/core/CatalogBackend"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import { InvalidStatement, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
-import type { Session } from "@effect-iceberg/core/Session"
-import type { Table } from "@effect-iceberg/core/Table"
-import { Unsupported } from "@effect-iceberg/format/FormatError"
+import type { Parameter } from "@effect-iceberg/core/Sql"
 import * as Identifier from "@effect-iceberg/format/Identifier"
-import type { Selector } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
-import * as ViewMetadata from "@effect-iceberg/format/ViewMetadata"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as Record from "effect/Record"
-import type { Site } from "../Engine.js"
-import { checkNames, quoteName, typeSql } from "../sql/types.js"
-import { forEachRun, stage } from "../write/staging.js"
-import * as Outline from "./Outline.js"
-import { extrasOf, type Source } from "./Source.js"
-import type { At } from "./spelling.js"
-import { keyOf, type Tables } from "./Tables.js"
+import { checkNames } from "../sql/names.js"
+import { quoteName } from "../sql/types.js"
+import { metadataColumnsOf } from "../table/TableScan.js"
+import type { Context, Query } from "./Context.js"
+import { stopClockSql } from "./functions.js"
+import { selectorOf } from "./history.js"
+import * as MetadataColumns from "./metadataColumns.js"
+import * as ParsedQuery from "./ParsedQuery.js"
+import type { Traits } from "./references.js"
+import type { Relation, Segments, TableRows, Target } from "./Relation.js"
+import * as Stubs from "./Stubs.js"
+import { keyOf } from "./Tables.js"
+import * as Views from "./views.js"
 
-export interface Context extends Site {
-  readonly tables: Tables
-}
-
-/** Each holds if it does for the query or for one of its views. */
-type Traits = Pick<Outline.Outline, "hasOpenPivot" | "readsClock" | "namesSubquery">
-
-export interface Binding extends Traits, Pick<Outline.Outline, "lookup"> {
-  /** SQL, a table, or the number of a parameter. */
-  readonly pieces: ReadonlyArray<string | Source | number>
-  readonly sources: ReadonlyArray<Source>
-}
-
-export interface Options {
-  /** Temporary tables and views that the query may name. */
-  readonly locals: ReadonlyArray<string>
-  /** Says which snapshot an `AT` clause means. */
-  readonly select: (table: Table, at: At) => Effect.Effect<Selector, QueryError, Session>
+export interface Binding<R> {
+  readonly segments: Segments<Relation<R>>
+  /** Of the query's own text. What follows holds if it does for the query or for one of its views. */
+  readonly traits: Traits
+  readonly hasOpenPivot: boolean
+  readonly readsClock: boolean
+  readonly readsLocals: boolean
+  readonly isVolatile: boolean
 }
 
 /** Where a text stands: in the statement itself, or within these views. */
-interface Place {
+export interface Place {
   readonly defaults: Reference.Defaults
   readonly views: ReadonlyArray<Reference.Qualified>
 }
 
-type Pieces = Effect.Effect<Binding["pieces"], QueryError, Session>
+export interface Options<R> {
+  readonly place?: Place | undefined
+  /** Temporary tables and views that the query may name. */
+  readonly locals?: ReadonlyArray<string> | undefined
+  readonly target?: Target | undefined
+  /** Makes a query runnable. An `AT` clause has to run before the rest can be bound. */
+  readonly prepare: (query: Query, place: Place) => Effect.Effect<string, QueryError, R>
+}
+
+/** One statement's resolution, as far as it has come. */
+interface Binder<R> {
+  readonly context: Context<R>
+  readonly options: Options<R>
+  /** So that a table that is named twice is read once. */
+  readonly tables: Map<string, TableRows<R>>
+  readonly named: Set<string>
+  references: number
+  hasOpenPivot: boolean
+  readsClock: boolean
+  readsLocals: boolean
+  isVolatile: boolean
+}
+
+/** What takes the place of a table's name, given which metadata columns it gets. */
+type Replacement<R> = (isChosen: (name: string) => boolean) => Segments<Relation<R>>
+
+type Resolving<A, R> = Effect.Effect<A, QueryError, R>
 
 /** Views that each name another twice would otherwise grow without bound. */
-const maxMentions = 10_000
+const maxReferences = 10_000
 
-export const render = (
-  { pieces }: Pick<Binding, "pieces">,
-  source: (source: Source) => string = ({ name }) => name,
-  parameter: (position: number) => string = (position) => `$${position}`
-): string =>
-  pieces
-    .map((piece) => (typeof piece === "string" ? piece : typeof piece === "number" ? parameter(piece) : source(piece)))
-    .join("")
-
-const stageMetadata = Effect.fnUntraced(function* (site: Site, table: Table, kind: MetadataTable.Kind, at?: Selector) {
-  const { fields } = MetadataTable.schema(table, kind)
-  const staged = yield* stage(site, fields)
-  yield* forEachRun(site.engine, fields, MetadataTable.rows(table, kind, at), staged.add)
-  return staged.table
-})
-
-export const bind = (context: Context, text: string, options: Options): Effect.Effect<Binding, QueryError, Session> =>
+const bindTable = <R>(
+  { context, options, tables }: Binder<R>,
+  name: Reference.Qualified,
+  reference: ParsedQuery.TableReference,
+  parameters: ReadonlyArray<Parameter>,
+  place: Place
+): Resolving<Replacement<R>, R> =>
   Effect.gen(function* () {
-    const { engine, sandbox, tables } = context
-    const sources = new Map<string, Source>()
-    const named = new Set<string>()
-    let mentions = 0
-    let lookup: Binding["lookup"]
-    const traits = { hasOpenPivot: false, readsClock: false, namesSubquery: false }
-
-    const tablePieces = (name: Reference.Qualified, clause: At | undefined, outline: Outline.Outline): Pieces =>
-      Effect.gen(function* () {
-        const table = yield* tables.table(name)
-        const at = clause && (yield* options.select(table, clause))
-        const kind = MetadataTable.parseName(name.name)?.kind
-        if (kind !== undefined) return [yield* stageMetadata(context, table, kind, at)]
-
-        const { schema, snapshot } = yield* TableMetadata.select(table.metadata, at)
-        yield* checkNames(schema.fields)
-        const extras = extrasOf(schema, outline.underscored)
-        const key = [keyOf(name), snapshot?.snapshotId, schema.schemaId, ...Object.keys(extras)].join("/")
-        const source = sources.get(key) ?? { name: sandbox.uniqueName("scan"), table, at, schema, extras }
-        sources.set(key, source)
-        return [source]
-      })
-
-    const viewPieces = (name: Reference.Qualified, { metadata }: View, { views }: Place): Pieces =>
-      Effect.gen(function* () {
-        const path = [...views, name]
-        if (views.some((outer) => keyOf(outer) === keyOf(name))) {
-          const reason = `These views form a cycle: ${path.map(Identifier.format).join(" -> ")}`
-          return yield* new InvalidStatement({ reason })
-        }
-        const {
-          defaultCatalog = name.catalog,
-          defaultNamespace,
-          representations
-        } = ViewMetadata.currentVersion(metadata)
-        const [chosen] = engine.limits.viewDialects.flatMap((wanted) =>
-          representations.filter(({ dialect }) => dialect.toLowerCase() === wanted.toLowerCase())
+    const table = yield* context.tables.table(name)
+    const at =
+      reference.at &&
+      (yield* selectorOf(table.metadata, reference.at, (text) =>
+        Effect.flatMap(options.prepare({ text, parameters }, place), (sql) =>
+          Effect.map(context.sandbox.rows(sql, parameters), ([row]) => row)
         )
-        if (chosen === undefined) {
-          const dialects = representations.map(({ dialect }) => dialect).join(" and ")
-          const feature = `the view ${Identifier.format(name)}, which is written for ${dialects} (see viewDialects)`
-          return yield* new Unsupported({ feature })
-        }
+      ))
+    const { schema, snapshot } = yield* TableMetadata.select(table.metadata, at)
 
-        const namespace = defaultNamespace.length > 0 ? defaultNamespace : name.namespace
-        const inner = yield* textPieces(chosen.sql, { defaults: { catalog: defaultCatalog, namespace }, views: path })
-        if (inner.some((piece) => typeof piece === "number")) {
-          return yield* new InvalidStatement({ reason: `The view ${Identifier.format(name)} holds a parameter` })
-        }
-        // Ours go by name and keep their types, so that they follow their tables' changes. Others may rename columns.
-        const isOurs = chosen.dialect.toLowerCase() === "duckdb"
-        const columns = ViewMetadata.currentSchema(metadata).fields.map(({ name, type }, index) =>
-          isOurs ? quoteName(name) : `CAST(#${index + 1} AS ${typeSql(type)}) AS ${quoteName(name)}`
-        )
-        return [`(SELECT ${columns.join(", ")} FROM (`, ...inner, "))"]
+    const metadataTable = MetadataTable.parseName(name.name)?.kind
+    if (metadataTable !== undefined) {
+      const columns = MetadataTable.schema(table, metadataTable)
+      const relation: Relation<R> = { kind: "metadata", table, at, metadataTable, schema: columns, hidden: [] }
+      return () => [relation]
+    }
+
+    yield* checkNames(schema.fields)
+    return (isChosen: (name: string) => boolean) => {
+      const metadataColumns = MetadataColumns.namesFor(schema, isChosen)
+      const key = [keyOf(name), snapshot?.snapshotId, schema.schemaId, ...Object.keys(metadataColumns)].join("/")
+      const hidden = metadataColumnsOf(metadataColumns)
+      const relation = tables.get(key) ?? { kind: "table", table, at, schema, metadataColumns, hidden }
+      tables.set(key, relation)
+      return [relation]
+    }
+  })
+
+const bindView = <R>(binder: Binder<R>, name: Reference.Qualified, view: View, outer: Place): Resolving<Replacement<R>, R> =>
+  Effect.gen(function* () {
+    const views = [...outer.views, name]
+    if (outer.views.some((other) => keyOf(other) === keyOf(name))) {
+      return yield* new InvalidStatement({ reason: `These views form a cycle: ${views.map(Identifier.format).join(" -> ")}` })
+    }
+    const definition = yield* Views.definitionOf(name, view, binder.context.engine.limits.viewDialects)
+    const parsed = yield* ParsedQuery.of(binder.context, definition.sql)
+    if (parsed.hasOpenPivot || parsed.segments.some((segment) => typeof segment === "number")) {
+      const held = parsed.hasOpenPivot ? "a PIVOT whose columns depend on the data" : "a parameter"
+      return yield* new InvalidStatement({ reason: `The view ${Identifier.format(name)} holds ${held}` })
+    }
+    const query = yield* bindText(binder, parsed, [], { defaults: definition.defaults, views })
+    const subquery = yield* Views.subqueryOf(binder.context, definition, query)
+    return () => subquery
+  })
+
+const bindText = <R>(
+  binder: Binder<R>,
+  parsed: ParsedQuery.ParsedQuery,
+  parameters: ReadonlyArray<Parameter>,
+  place: Place
+): Resolving<Segments<Relation<R>>, R> =>
+  Effect.gen(function* () {
+    const { context, options } = binder
+    const { clockFunctions, isVolatile } = parsed.traits
+    binder.hasOpenPivot ||= parsed.hasOpenPivot
+    binder.readsClock ||= clockFunctions.size > 0
+    binder.isVolatile ||= isVolatile
+    if (clockFunctions.size > 0) yield* context.sandbox.run(stopClockSql(clockFunctions, context.nowMs))
+
+    const replacements = new Map<ParsedQuery.TableReference, Replacement<R>>()
+    const names = new Map<ParsedQuery.TableReference, Reference.Qualified>()
+    for (const reference of parsed.segments) {
+      if (typeof reference !== "object") continue
+      // A row change names its target as the table that it is, with the name of its rows in place of a version.
+      const written = reference.at?.expression.trim() ?? reference.parts.join(".")
+      const { locals, target } = options
+      if (target?.name === written) replacements.set(reference, () => [target])
+      else if (locals?.includes(written)) {
+        binder.readsLocals = true
+        replacements.set(reference, () => [written])
+      } else {
+        const name = yield* Reference.qualify(yield* Reference.fromParts(reference.parts), place.defaults)
+        names.set(reference, name)
+        binder.named.add(keyOf(name))
+      }
+    }
+    const { tables: maxTables } = context.engine.limits
+    if (binder.named.size > maxTables || (binder.references += names.size) > maxReferences) {
+      const reason = `a statement may name ${maxTables} tables and views, ${maxReferences} times in all`
+      return yield* new LimitExceeded({ limit: "tables", reason })
+    }
+
+    if (names.size > 0) yield* context.tables.load([...names.values()])
+    for (const [reference, name] of names) {
+      const view = yield* context.tables.view(name)
+      if (view !== undefined && reference.at !== undefined) {
+        return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is a view, which has no snapshots` })
+      }
+      const binding = view ? bindView(binder, name, view, place) : bindTable(binder, name, reference, parameters, place)
+      replacements.set(reference, yield* binding)
+    }
+
+    let segments: Segments<Relation<R>> = []
+    const choices = MetadataColumns.choicesFor(parsed)
+    for (const choice of choices) {
+      segments = parsed.segments.flatMap((segment) => {
+        if (typeof segment !== "object") return segment
+        const replacement = replacements.get(segment)?.((name) => choice(segment, name)) ?? []
+        return segment.alias === undefined ? replacement : [...replacement, ` AS ${quoteName(segment.alias)}`]
       })
+      if (choice === choices.at(-1)) break
+      if (!parsed.hasOpenPivot && (yield* Stubs.columnNames(context, segments, parameters))) break
+    }
+    return segments
+  })
 
-    const textPieces = (query: string, place: Place): Pieces =>
-      Effect.gen(function* () {
-        const outline = yield* Outline.of(context, query)
-        for (const trait of Record.keys(traits)) traits[trait] ||= outline[trait]
-        // A view comes later than the query that names it, which then is no lookup.
-        lookup = place.views.length === 0 ? outline.lookup : undefined
-        // A filter that is planned at one time and run at another could prune rows that match.
-        if (outline.readsClock) yield* sandbox.stopClock
-
-        const names = new Map<Outline.Mention, Reference.Qualified>()
-        for (const piece of outline.pieces) {
-          if (typeof piece !== "object" || options.locals.includes(piece.parts.join("."))) continue
-          const name = yield* Either.flatMap(Reference.fromParts(piece.parts), (reference) =>
-            Reference.qualify(reference, place.defaults)
-          )
-          names.set(piece, name)
-          named.add(keyOf(name))
-        }
-        if (named.size > engine.limits.tables || (mentions += names.size) > maxMentions) {
-          const reason = `a statement may name ${engine.limits.tables} tables and views, ${maxMentions} times in all`
-          return yield* new LimitExceeded({ limit: "tables", reason })
-        }
-        yield* tables.load([...names.values()])
-
-        const mentionPieces = Effect.fnUntraced(function* (mention: Outline.Mention) {
-          const name = names.get(mention)
-          if (name === undefined) return mention.parts
-          const alias = mention.alias === undefined ? "" : ` AS ${quoteName(mention.alias)}`
-          const view = yield* tables.view(name)
-          if (view === undefined) return [...(yield* tablePieces(name, mention.at, outline)), alias]
-          if (mention.at === undefined) return [...(yield* viewPieces(name, view, place)), alias]
-          return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is a view, which has no snapshots` })
-        })
-        const pieces: Array<Binding["pieces"]> = []
-        for (const piece of outline.pieces)
-          pieces.push(typeof piece === "object" ? yield* mentionPieces(piece) : [piece])
-        return pieces.flat()
-      })
-
-    const pieces = yield* textPieces(text, { defaults: tables.defaults, views: [] })
-    return { pieces, sources: [...sources.values()], lookup, ...traits }
+export const bind = <R>(context: Context<R>, query: Query, options: Options<R>): Resolving<Binding<R>, R> =>
+  Effect.flatMap(ParsedQuery.of(context, query.text), (parsed) => {
+    const binder: Binder<R> = {
+      context,
+      options,
+      tables: new Map(),
+      named: new Set(),
+      references: 0,
+      hasOpenPivot: false,
+      readsClock: false,
+      readsLocals: false,
+      isVolatile: false
+    }
+    const place = options.place ?? { defaults: context.tables.defaults, views: [] }
+    return Effect.map(bindText(binder, parsed, query.parameters, place), (segments) => {
+      const { hasOpenPivot, isVolatile, readsClock, readsLocals } = binder
+      return { segments, traits: parsed.traits, hasOpenPivot, readsClock, readsLocals, isVolatile }
+    })
   })

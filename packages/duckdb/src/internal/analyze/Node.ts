@@ -23,3 +23,9 @@ export const number = (node: Node, key: string): number | undefined => {
   const value = node[key]
   return typeof value === "number" ? value : undefined
 }
+
+/** Whether the test holds for this node, or for any within it. */
+export const some = (value: unknown, test: (node: Node) => boolean): boolean => {
+  if (Array.isArray(value)) return value.some((item) => some(item, test))
+  return Predicate.isRecord(value) && (test(value) || Object.values(value).some((item) => some(item, test)))
+}

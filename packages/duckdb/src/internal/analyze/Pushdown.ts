@@ -1,283 +1,209 @@
-/** Learns which columns and rows a query needs, by letting DuckDB plan it over empty tables that stand in for ours. */
+/**
+ * Which columns and rows a query needs of each relation.
+ *
+ * DuckDB plans the query once with only the types of its parameters, and each run puts its values into that generic
+ * plan in a plain function. Where the values could prune more than we can tell, as in `LIKE $1`, it is planned with them.
+ */
 import type { Parameter } from "@effect-iceberg/core/Sql"
 import * as Expression from "@effect-iceberg/format/Expression"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
-import * as Type from "@effect-iceberg/format/Type"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { hash } from "node:crypto"
-import type { Site } from "../Engine.js"
-import { chunkRows, type TypedColumn, usualOptimizers } from "../driver/Driver.js"
 import type { EngineError } from "../driver/errors.js"
 import { constantSql } from "../driver/parameters.js"
-import { quoteName, quoteText, typeSql } from "../sql/types.js"
-import { type Binding, render } from "./Binding.js"
-import { parsePlan } from "./constants.js"
+import { attempt } from "./attempt.js"
+import type { Binding } from "./Binding.js"
+import type { Compiler } from "./Context.js"
 import * as Filters from "./filters.js"
-import * as Lookup from "./Lookup.js"
-import * as Node from "./Node.js"
-import * as Outline from "./Outline.js"
-import { columnsOf, type Source } from "./Source.js"
+import { placeholderSql, type Values } from "./parameters.js"
+import * as Plan from "./Plan.js"
+import { quoteName } from "../sql/types.js"
+import { stopClockSql } from "./functions.js"
+import * as ParsedQuery from "./ParsedQuery.js"
+import type { Columns, Relation, Segments } from "./Relation.js"
+import type { Scan } from "./scans.js"
+import * as Stubs from "./Stubs.js"
 
-export interface Need {
+/** What is asked of one relation. */
+export interface Request {
+  /** Matches at least the rows that the query needs. */
   readonly filter: Expression.Expression
-  /** All, if absent. */
+  /** The projection. All columns, if absent. */
   readonly columns: ReadonlyArray<string> | undefined
 }
 
-/** A query that maps and filters the rows of one table, and so can run on one part of it after another. */
-export interface Plain {
-  readonly limit: number | undefined
-  readonly offset: number
-  readonly isFiltered: boolean
+export interface Pushdown<A> {
+  /** A relation that is missing here is never read. */
+  readonly requests: ReadonlyMap<A, Request>
+  /** Present if the query only maps and filters the rows of one scan, and so can run on one part after another. */
+  readonly pipeline: { readonly limit: number | undefined; readonly offset: number; readonly isFiltered: boolean } | undefined
+  /** The most rows that the result can have, if that is known. */
+  readonly maxRows: number | undefined
+  /** Whether the result has no more rows than the query reads. */
+  readonly isBoundedByInput: boolean
+  /** Whether DuckDB bound the query with its parameters under casts, so that constants fit their places too. */
+  readonly isPlanned: boolean
 }
 
-export interface Pushdown {
-  /** A source that is missing here is never read. */
-  readonly needs: ReadonlyMap<Source, Need>
-  readonly plain: Plain | undefined
-  /** Whether its result is sure to fit one batch. */
-  readonly isShort: boolean
+const conjunctsOf = (filter: Expression.Expression): ReadonlyArray<Expression.Expression> =>
+  filter.kind === "and" ? filter.operands : [filter]
+
+/** The same test of another field. `undefined` unless the filter is on the first field alone. */
+const moved = (filter: Expression.Expression, from: number, to: number): Expression.Expression | undefined => {
+  if (filter.kind === "predicate") return filter.column === from ? { ...filter, column: to } : undefined
+  if (filter.kind === "not") {
+    const operand = moved(filter.operand, from, to)
+    return operand && Expression.not(operand)
+  }
+  if (!("operands" in filter)) return filter
+  const operands = filter.operands.flatMap((operand) => moved(operand, from, to) ?? [])
+  return operands.length === filter.operands.length ? { kind: filter.kind, operands } : undefined
 }
 
-/** Only those that move filters and drop columns stay on. Others would learn that the stand-ins are empty. */
-const planningOptimizers = `SET disabled_optimizers = '${`in_clause join_order statistics_propagation
-  common_subexpressions common_aggregate column_lifetime row_group_pruner top_n top_n_window_elimination
-  build_side_probe_side compressed_materialization duplicate_groups reorder_filter sampling_pushdown
-  join_filter_pushdown aggregate_function_rewriter late_materialization common_subplan join_elimination
-  window_self_join projection_pullup window_rewriter partitioned_execution partial_aggregate_pushdown remote_pushdown
-  grouping_sets type_pushdown scalar_fn_pushdown distinct_aggregate_rewrite aggregate_reuse projection_placement
-  redundant_order_keys`.replace(/\s+/g, ",")}'`
+/** DuckDB carries constants across joins, but not parameters. */
+const acrossJoins = (
+  { transfers }: Plan.Plan,
+  scan: Scan,
+  parameterized: ReadonlyMap<Scan, ReadonlyArray<Expression.Expression>>
+): ReadonlyArray<Expression.Expression> =>
+  [...new Set(transfers.filter(({ to }) => to.scan === scan).map(({ to }) => to.fieldId))].flatMap((fieldId) => {
+    const keys: Array<Plan.Key> = [{ scan, fieldId }]
+    const isSame = (left: Plan.Key, right: Plan.Key): boolean => left.scan === right.scan && left.fieldId === right.fieldId
+    for (const key of keys) {
+      for (const { from, to } of transfers) if (isSame(to, key) && !keys.some((seen) => isSame(seen, from))) keys.push(from)
+    }
+    return keys
+      .slice(1)
+      .flatMap((key) => (parameterized.get(key.scan) ?? []).flatMap((filter) => moved(filter, key.fieldId, fieldId) ?? []))
+  })
 
-/** With a CTE, DuckDB's serializer trips over types that the optimizers left stale. This keeps them fresh. */
-const checking = "SET debug_verify_column_bindings"
+/** The filter of each scan, and whether a plan with the values in it might give a narrower one. */
+export const filtersOf = (
+  plan: Plan.Plan,
+  stubs: Stubs.Stubs,
+  values: Values
+): { readonly filters: ReadonlyMap<Scan, Filters.Translation>; readonly wantsValues: boolean } => {
+  const schemas = new Map<string, TableSchema>(Array.from(stubs, ([{ schema }, name]) => [name, schema]))
+  const checked = (part: Filters.Translation, { table }: Scan): Filters.Translation => {
+    const schema = schemas.get(table)
+    return schema && Either.isRight(Expression.bind(part.filter, schema)) ? part : Filters.unknown
+  }
 
-/** An empty table. Its name follows from its columns, so that the same query gives the same text. */
-interface StandIn {
-  readonly name: string
-  readonly creation: string
+  const filters = new Map<Scan, Filters.Translation>()
+  const parameterized = new Map<Scan, Array<Expression.Expression>>()
+  let wantsValues = false
+  for (const scan of plan.scans) {
+    const parts = scan.conditions.map(({ holdsParameter, translate }) => {
+      const part = checked(translate(values), scan)
+      if (!holdsParameter) return part
+      wantsValues ||= !part.exact || plan.hasOtherJoins
+      parameterized.set(scan, [...(parameterized.get(scan) ?? []), ...conjunctsOf(part.filter)])
+      return part
+    })
+    filters.set(scan, Filters.all(parts))
+  }
+
+  for (const [scan, own] of plan.transfers.length > 0 ? filters : []) {
+    const inherited = acrossJoins(plan, scan, parameterized).map((filter) => checked({ filter, exact: false }, scan))
+    filters.set(scan, Filters.all([own, ...inherited]))
+  }
+  return { filters, wantsValues }
 }
 
-const standInOf = (source: Pick<Source, "schema" | "extras">, index: number): StandIn => {
-  const columns = columnsOf(source)
-    .map(({ name, type }) => `${quoteName(name)} ${typeSql(type)}`)
-    .join(", ")
-  const name = `empty_${hash("sha256", columns).slice(0, 16)}_${index}`
-  return { name, creation: `CREATE TEMP TABLE IF NOT EXISTS ${name} (${columns});` }
+/** What the scans of one stub ask for between them. */
+export const requestOf = (filters: ReadonlyMap<Scan, Filters.Translation>, stub: string): Request | undefined => {
+  const scans = [...filters].filter(([{ table }]) => table === stub)
+  if (scans.length === 0) return undefined
+  const columns = [...new Set(scans.flatMap(([scan]) => scan.columns))]
+  return { filter: Filters.any(scans.map(([, translation]) => translation)).filter, columns }
 }
 
-const standInsOf = ({ sources }: Binding): ReadonlyMap<Source, StandIn> =>
-  new Map(sources.map((source, index) => [source, standInOf(source, index)]))
+const pushdownOf = <A extends Columns>(
+  plan: Plan.Plan,
+  stubs: Stubs.Stubs<A>,
+  values: Values
+): { readonly pushdown: Pushdown<A>; readonly wantsValues: boolean } => {
+  const { filters, wantsValues } = filtersOf(plan, stubs, values)
+  const requests = new Map<A, Request>()
+  for (const [relation, stub] of stubs) {
+    const request = requestOf(filters, stub)
+    if (request !== undefined) requests.set(relation, request)
+  }
 
-const nameIn =
-  (standIns: ReadonlyMap<Source, StandIn>) =>
-  (source: Source): string =>
-    (standIns.get(source) ?? source).name
+  const { isBoundedByInput, maxRows, pipeline } = plan.shape
+  const [limit, offset] = [pipeline?.limit?.(values), pipeline?.offset(values)]
+  const isKnown = pipeline !== undefined && offset !== undefined && (limit !== undefined || pipeline.limit === undefined)
+  return {
+    pushdown: {
+      requests,
+      pipeline: isKnown && requests.size === 1 && stubs.size === 1 ? { limit, offset, isFiltered: pipeline.isFiltered } : undefined,
+      maxRows: maxRows(values),
+      isBoundedByInput,
+      isPlanned: true
+    },
+    wantsValues: wantsValues || (pipeline !== undefined && !isKnown)
+  }
+}
 
-/** The plan's root, or `undefined` where DuckDB gives none. */
-const planOf = Effect.fnUntraced(function* (
-  { engine, sandbox }: Site,
-  standIns: Iterable<StandIn>,
-  query: string,
-  readsClock: boolean
-) {
-  const key = `${sandbox.timezone}\n${query}`
-  const cached = engine.plans.get(key)
-  if (cached !== undefined) return cached
-
-  const json = yield* sandbox.ask(`${Array.from(standIns, ({ creation }) => creation).join("")}
-    ${planningOptimizers}; ${checking} = true;
-    SELECT json_serialize_plan(${quoteText(query)}, optimize := true, skip_null := true, skip_empty := true);
-    ${usualOptimizers}; ${checking} = false`)
-  const [plan] = Node.children(parsePlan(json), "plans")
-  if (plan !== undefined && !readsClock) engine.plans.set(key, plan, { size: 2 * (key.length + json.length) })
-  return plan
+/** What is not understood prunes nothing. */
+const everything = <A extends Columns>(stubs: Stubs.Stubs<A>): Pushdown<A> => ({
+  requests: new Map(Array.from(stubs.keys(), (relation) => [relation, { filter: Expression.alwaysTrue, columns: undefined }])),
+  pipeline: undefined,
+  maxRows: undefined,
+  isBoundedByInput: false,
+  isPlanned: false
 })
 
-const withConstants = (
-  binding: Pick<Binding, "pieces">,
-  parameters: ReadonlyArray<Parameter>,
-  nameOf?: (source: Source) => string
-): Effect.Effect<string, EngineError> =>
-  Outline.attempt(() =>
-    render(binding, nameOf, (position) => {
-      const parameter = parameters[position - 1]
-      return parameter === undefined ? `$${position}` : constantSql(parameter)
-    })
-  )
-
-/** A column of a scan, or a field that DuckDB takes straight from within one. */
-const fieldOf = (
-  fields: ReadonlyArray<Type.Field>,
-  column: Node.Node | undefined,
-  isWithin = false
-): Type.Field | undefined => {
-  const field = column && fields[Node.number(column, "index") ?? -1]
-  if (column === undefined || field === undefined) return undefined
-  const [inner, other] = Node.children(column, "child_indexes")
-  if (inner === undefined || (!isWithin && column["index_type"] !== "PUSHDOWN_EXTRACT")) return field
-  return field.type.kind === "struct" && other === undefined ? fieldOf(field.type.fields, inner, true) : undefined
-}
-
-interface Read extends Filters.Translation {
-  readonly columns: ReadonlyArray<string>
-}
-
-const readOf = (get: Node.Node, parent: Node.Node | undefined, schema: TableSchema, isUtc: boolean): Read => {
-  const columns = Node.children(get, "column_indexes")
-  const scopeOf = (positions: ReadonlyArray<unknown>): Filters.Scope => ({
-    field: (index) => fieldOf(schema.fields, columns[Number(positions[index])]),
-    isUtc
+/** The query over its stubs, with its values in it. Throws `InvalidStatement`. */
+export const withValues = (segments: Segments<Columns>, stubs: Stubs.Stubs, parameters: ReadonlyArray<Parameter>): string =>
+  Stubs.querySql(segments, stubs, (position) => {
+    const parameter = parameters[position - 1]
+    return parameter === undefined ? `$${position}` : constantSql(parameter)
   })
-  const projected = Node.items(get, "projection_ids")
-  const output = scopeOf(projected.length > 0 ? projected : [...columns.keys()])
-  const pushed = Node.child(get, "table_filters")
-  const above = parent?.["type"] === "LOGICAL_FILTER" ? Node.children(parent, "expressions") : []
 
-  const parts = [
-    ...Node.children(pushed, "filters").map((entry) =>
-      Filters.fromTableFilter(Node.child(entry, "value"), scopeOf([entry["key"] ?? 0]))
-    ),
-    ...Node.children(pushed, "multi_column_filters").map((entry) =>
-      Filters.fromExpression(Node.child(entry, "expr"), scopeOf(Node.items(entry, "column_indexes")))
-    ),
-    ...above.map((expression) => Filters.fromExpression(expression, output))
-  ]
-  return {
-    ...Filters.all(
-      parts.map((part) => (Either.isRight(Expression.bind(part.filter, schema)) ? part : Filters.unknown))
-    ),
-    columns: columns.flatMap((column) => schema.fields[Node.number(column, "index") ?? -1]?.name ?? [])
-  }
-}
-
-const readsOf = (
-  node: Node.Node,
-  table: string,
-  schema: TableSchema,
-  isUtc: boolean,
-  parent?: Node.Node
-): ReadonlyArray<Read> =>
-  node["type"] === "LOGICAL_GET" && Node.child(node, "function_data")["table"] === table
-    ? [readOf(node, parent, schema, isUtc)]
-    : Node.children(node).flatMap((child) => readsOf(child, table, schema, isUtc, node))
-
-const countOf = (bound: Node.Node): number | undefined =>
-  bound["type"] === "CONSTANT_VALUE" ? (Node.number(bound, "constant_integer") ?? 0) : undefined
-
-const plainOf = (node: Node.Node): Plain | undefined => {
-  if (node["type"] === "LOGICAL_GET") {
-    const pushed = Node.child(node, "table_filters")
-    const isFiltered = Node.items(pushed, "filters").length + Node.items(pushed, "multi_column_filters").length > 0
-    return Node.children(node).length > 0 ? undefined : { limit: undefined, offset: 0, isFiltered }
-  }
-  const [child, other] = Node.children(node)
-  const below = child && other === undefined ? plainOf(child) : undefined
-  if (below === undefined || node["type"] === "LOGICAL_PROJECTION") return below
-  if (below.limit !== undefined) return undefined
-  if (node["type"] === "LOGICAL_FILTER") return { ...below, isFiltered: true }
-
-  const [limit, offset] = [countOf(Node.child(node, "limit_val")), Node.child(node, "offset_val")]
-  const skipped = offset["type"] === "UNSET" ? 0 : countOf(offset)
-  const isLimit = node["type"] === "LOGICAL_LIMIT" && limit !== undefined && skipped !== undefined
-  return isLimit ? { ...below, limit, offset: skipped } : undefined
-}
-
-const isShort = (node: Node.Node): boolean => {
-  switch (node["type"]) {
-    case "LOGICAL_PROJECTION":
-    case "LOGICAL_FILTER":
-    case "LOGICAL_ORDER_BY":
-      return Node.children(node).some(isShort)
-    case "LOGICAL_LIMIT":
-      return (countOf(Node.child(node, "limit_val")) ?? Infinity) <= chunkRows
-    default:
-      return node["type"] === "LOGICAL_AGGREGATE_AND_GROUP_BY" && Node.items(node, "groups").length === 0
-  }
-}
-
-/** The columns of the query's result. No file is read. */
-export const describe = (
-  { sandbox }: Site,
-  binding: Binding,
+export const of = <R>(
+  compiler: Compiler,
+  binding: Binding<R>,
   parameters: ReadonlyArray<Parameter>
-): Effect.Effect<ReadonlyArray<TypedColumn>, EngineError> => {
-  const standIns = standInsOf(binding)
-  return Effect.zipRight(
-    Effect.forEach(standIns.values(), ({ creation }) => sandbox.run(creation)),
-    sandbox.describe(render(binding, nameIn(standIns)), parameters)
-  )
-}
-
-const ofLookup = (
-  { lookup, sources: [source] }: Binding,
-  parameters: ReadonlyArray<Parameter>
-): Pushdown | undefined => {
-  const needs = lookup && source && Lookup.needsOf(lookup, source.schema, parameters)
-  if (source === undefined || needs === undefined) return undefined
-  const { columns, filter, limit } = needs
-  return {
-    needs: new Map([[source, { columns, filter }]]),
-    isShort: (limit ?? Infinity) <= chunkRows,
-    plain: { limit, offset: 0, isFiltered: lookup?.where !== undefined }
-  }
-}
-
-export const analyze = (
-  site: Site,
-  binding: Binding,
-  parameters: ReadonlyArray<Parameter>
-): Effect.Effect<Pushdown, EngineError> =>
+): Effect.Effect<Pushdown<Relation<R>>, EngineError> =>
   Effect.gen(function* () {
-    const { hasOpenPivot, sources } = binding
-    const everything = { filter: Expression.alwaysTrue, columns: undefined }
-    const blind = { needs: new Map(sources.map((source) => [source, everything])), plain: undefined, isShort: false }
-    if (sources.length === 0 || hasOpenPivot) return blind
-    const known = yield* Outline.attempt(() => ofLookup(binding, parameters))
-    if (known !== undefined) return known
+    const { hasOpenPivot, readsClock, readsLocals, segments } = binding
+    const stubs = Stubs.of(segments)
+    if (stubs.size === 0 || hasOpenPivot) return everything(stubs)
+    const values = { parameters, isUtc: compiler.sandbox.timezone === "UTC" }
+    const isReusable = !readsClock && !readsLocals
 
-    const standIns = standInsOf(binding)
-    const query = yield* withConstants(binding, parameters, nameIn(standIns))
-    const plan = yield* planOf(site, standIns.values(), query, binding.readsClock)
-    // A query that is wrong fails here, before any file is fetched.
-    if (plan === undefined) return yield* Effect.as(describe(site, binding, parameters), blind)
-
-    const needs = new Map<Source, Need>()
-    for (const [source, { name }] of standIns) {
-      const reads = readsOf(plan, name, source.schema, site.sandbox.timezone === "UTC")
-      const columns = Arr.dedupe(reads.flatMap((read) => read.columns))
-      if (reads.length > 0) needs.set(source, { filter: Filters.any(reads).filter, columns })
+    if (isReusable) {
+      const text = yield* attempt(() => Stubs.querySql(segments, stubs, (at) => placeholderSql(parameters, at)))
+      const generic = yield* Plan.of(compiler, stubs, text, true)
+      const found = generic && (yield* attempt(() => pushdownOf(generic, stubs, values)))
+      if (found && !found.wantsValues) return found.pushdown
     }
-    return { needs, plain: needs.size === 1 ? plainOf(plan) : undefined, isShort: isShort(plan) }
-  })
 
-export interface Condition {
-  readonly schema: TableSchema
-  readonly alias: string
-  /** SQL without a subquery. */
-  readonly where: string
-  readonly parameters: ReadonlyArray<Parameter>
-}
+    const custom = yield* Plan.of(compiler, stubs, yield* attempt(() => withValues(segments, stubs, parameters)), isReusable)
+    if (custom) return (yield* attempt(() => pushdownOf(custom, stubs, values))).pushdown
+    // A query that is wrong fails here, before any file is fetched.
+    yield* Stubs.describe(compiler, segments, parameters)
+    return everything(stubs)
+  })
 
 /** The filter for a condition on one table. Fails if the condition names anything else. */
 export const filterOf = (
-  site: Site,
-  { alias, parameters, schema, where }: Condition
+  compiler: Compiler & { readonly nowMs?: number },
+  condition: { schema: TableSchema; alias: string; where: string; parameters: ReadonlyArray<Parameter> }
 ): Effect.Effect<Filters.Translation, EngineError> =>
   Effect.gen(function* () {
-    const standIn = standInOf({ schema, extras: {} }, 0)
-    const outline = yield* Outline.of(site, `SELECT 1 FROM target AS ${quoteName(alias)} WHERE ${where}`)
-    if (outline.readsClock) yield* site.sandbox.stopClock
-    const pieces = outline.pieces.map((piece) => (typeof piece === "object" ? standIn.name : piece))
-
-    const plan = yield* planOf(site, [standIn], yield* withConstants({ pieces }, parameters), outline.readsClock)
-    if (plan === undefined)
-      return yield* Effect.as(site.sandbox.describe(render({ pieces }), parameters), Filters.unknown)
-    const [read] = readsOf(plan, standIn.name, schema, site.sandbox.timezone === "UTC")
+    const { alias, parameters, schema, where } = condition
+    const parsed = yield* ParsedQuery.of(compiler, `SELECT 1 FROM target AS ${quoteName(alias)} WHERE ${where}`)
+    const { clockFunctions } = parsed.traits
+    if (clockFunctions.size > 0) yield* compiler.sandbox.run(stopClockSql(clockFunctions, compiler.nowMs ?? Date.now()))
+    const target = { schema, hidden: [] }
+    const segments = parsed.segments.map((segment) => (typeof segment === "object" ? target : segment))
+    const stubs = Stubs.of(segments)
+    const root = yield* Plan.treeOf(compiler, stubs, yield* attempt(() => withValues(segments, stubs, parameters)))
+    if (root === undefined) return yield* Effect.as(Stubs.describe(compiler, segments, parameters), Filters.unknown)
+    const plan = Plan.fromTree(root, stubs)
+    const [read] = filtersOf(plan, stubs, { parameters, isUtc: compiler.sandbox.timezone === "UTC" }).filters.values()
     if (read === undefined) return { filter: Expression.alwaysFalse, exact: true }
-
-    const [below] = Node.children(plan)
-    const [scan] = below?.["type"] === "LOGICAL_FILTER" ? Node.children(below) : [below]
-    return { filter: read.filter, exact: read.exact && scan?.["type"] === "LOGICAL_GET" }
+    return { filter: read.filter, exact: read.exact && plan.shape.pipeline !== undefined }
   })

@@ -1,219 +1,136 @@
-/** A query's way: its names are bound, its scans planned, their files fetched, and DuckDB runs it. */
-import type { Batch } from "@effect-iceberg/core/Batch"
-import type { Result } from "@effect-iceberg/core/QueryEngine"
+/** A query's way to DuckDB: its names are bound, it is planned over stubs, and its relations are opened. */
+import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
-import * as Scan from "@effect-iceberg/core/Scan"
-import type { Session } from "@effect-iceberg/core/Session"
-import type { Parameter } from "@effect-iceberg/core/Sql"
-import type { Table } from "@effect-iceberg/core/Table"
-import * as Telemetry from "@effect-iceberg/core/Telemetry"
-import type { Selector } from "@effect-iceberg/format/Snapshot"
-import * as Chunk from "effect/Chunk"
+import type { Task } from "@effect-iceberg/core/Scan"
 import * as Effect from "effect/Effect"
-import type { Scope } from "effect/Scope"
-import * as Stream from "effect/Stream"
-import type { Rows } from "../driver/Sandbox.js"
 import type { TypedColumn } from "../driver/Driver.js"
-import * as Relation from "../table/Relation.js"
-import { mebibyte } from "../write/settings.js"
-import { sum } from "../write/Workspace.js"
+import { forEachRun, stage } from "../driver/staging.js"
+import * as TableScan from "../table/TableScan.js"
 import * as Binding from "./Binding.js"
-import * as Budget from "../table/budget.js"
+import type { Compiler, Context, Query } from "./Context.js"
+import * as ParsedQuery from "./ParsedQuery.js"
 import * as Pushdown from "./Pushdown.js"
-import type { Source } from "./Source.js"
-import type { At } from "./spelling.js"
-import * as Waves from "../table/waves.js"
+import type { Traits } from "./references.js"
+import { type MetadataRows, type Relation, relationsOf, render, type TableRows, type Target } from "./Relation.js"
+import * as Stubs from "./Stubs.js"
+import { readOf, type TargetRead } from "./target.js"
 
-export type Context = Binding.Context
+export type { Context, Query } from "./Context.js"
+export type { Equality, TargetRead } from "./target.js"
 
-export interface Query {
-  readonly text: string
-  readonly parameters: ReadonlyArray<Parameter>
+export interface Analysis<R> {
+  readonly binding: Binding.Binding<R>
+  readonly pushdown: Pushdown.Pushdown<Relation<R>>
 }
 
-export interface Analysis extends Pushdown.Pushdown {
-  readonly binding: Binding.Binding
+type Querying<A, R> = Effect.Effect<A, QueryError, R>
+
+type Names = Pick<Binding.Options<never>, "locals" | "place" | "target">
+
+const bind = <R>(context: Context<R>, query: Query, { locals, place, target }: Names): Querying<Binding.Binding<R>, R> =>
+  Binding.bind(context, query, {
+    locals,
+    place,
+    target,
+    prepare: (inner, where) => prepareIn(context, inner, { place: where })
+  })
+
+/** No data file is read, but for the subqueries of `AT` clauses. */
+export const analyze = <R>(context: Context<R>, query: Query, names: Names = {}): Querying<Analysis<R>, R> =>
+  Effect.flatMap(bind(context, query, names), (binding) =>
+    Effect.map(Pushdown.of(context, binding, query.parameters), (pushdown) => ({ binding, pushdown }))
+  )
+
+export const scanOf = <R>({ pushdown }: Analysis<R>, relation: TableRows<R>): TableScan.TableScan<R> => {
+  const { at, metadataColumns, table } = relation
+  const { columns, filter } = pushdown.requests.get(relation) ?? {}
+  const { isFiltered, limit, offset = 0 } = pushdown.pipeline ?? {}
+  return { table, at, columns, filter, metadataColumns, rowLimit: limit === undefined || isFiltered ? undefined : limit + offset }
 }
 
-type Querying<A, R = never> = Effect.Effect<A, QueryError, Session | R>
-
-interface Planned extends Budget.Planned<Session> {
-  readonly source: Source
-}
-
-const concurrency = 8
-
-const selectorOf = (
-  context: Context,
-  { parameters }: Query,
-  table: Table,
-  { expression, unit }: At
-): Querying<Selector> =>
+const stageMetadata = <R>(context: Context<R>, { at, metadataTable, schema, table }: MetadataRows<R>): Querying<string, R> =>
   Effect.gen(function* () {
-    const text = `SELECT ${unit === "VERSION" ? `(${expression}\n)` : `epoch_ms(CAST((${expression}\n) AS TIMESTAMPTZ))`} AS value LIMIT 1`
-    const [row] = yield* context.sandbox.rows(yield* prepare(context, { text, parameters }), parameters)
-    const value = row?.["value"]
-    if (typeof value === "bigint" || (typeof value === "number" && Number.isSafeInteger(value))) {
-      return unit === "VERSION" ? { snapshotId: BigInt(value) } : { timestampMs: Number(value) }
-    }
-    if (typeof value === "string") {
-      return /^-?\d+$/.test(value) && !table.metadata.refs.has(value) ? { snapshotId: BigInt(value) } : { ref: value }
-    }
-    const wanted = unit === "VERSION" ? "a snapshot's id, a branch or a tag" : "a point in time"
-    return yield* new InvalidStatement({ reason: `AT (${unit} => ...) takes ${wanted}` })
+    const staged = yield* stage(context, schema.fields)
+    yield* forEachRun(context.engine, schema.fields, MetadataTable.rows(table, metadataTable, at), staged.add)
+    return `FROM ${staged.table}`
   })
 
-const bind = (context: Context, query: Query, locals: ReadonlyArray<string> = []): Querying<Binding.Binding> =>
-  Binding.bind(context, query.text, { locals, select: (table, at) => selectorOf(context, query, table, at) })
+/** SQL for a relation's rows, and the scan tasks behind it. */
+export interface Opened<R> {
+  readonly relation: Relation<R>
+  readonly sql: string
+  /** Absent where the rows do not come straight from files. */
+  readonly tasks: ReadonlyArray<Task> | undefined
+}
 
-export const analyze = (context: Context, query: Query, locals?: ReadonlyArray<string>): Querying<Analysis> =>
-  Effect.flatMap(bind(context, query, locals), (binding) =>
-    Effect.map(Pushdown.analyze(context, binding, query.parameters), (pushdown) => ({ ...pushdown, binding }))
-  )
+const openOne = <R>(context: Context<R>, analysis: Analysis<R>, relation: Relation<R>): Querying<Opened<R>, R> => {
+  switch (relation.kind) {
+    case "table":
+      return analysis.pushdown.requests.has(relation)
+        ? Effect.map(TableScan.read(context, scanOf(analysis, relation)), ({ sql, tasks }) => ({ relation, sql, tasks }))
+        : Effect.succeed({ relation, sql: TableScan.empty(relation.schema, relation.metadataColumns), tasks: [] })
+    case "metadata":
+      return Effect.map(stageMetadata(context, relation), (sql) => ({ relation, sql, tasks: undefined }))
+    case "target":
+      return Effect.succeed({ relation, sql: `FROM ${relation.name}`, tasks: undefined })
+  }
+}
 
-/** How many rows settle the query, if any rows will do. */
-const rowLimitOf = ({ plain }: Analysis): number | undefined =>
-  plain?.limit === undefined || plain.isFiltered ? undefined : plain.limit + plain.offset
+/** Fetches what the query needs of each relation. It lasts as long as the sandbox. */
+export const open = <R>(context: Context<R>, analysis: Analysis<R>): Querying<ReadonlyArray<Opened<R>>, R> => {
+  const relations = relationsOf(analysis.binding.segments)
+  const concurrency = relations.length > 1 ? 8 : undefined
+  return Effect.forEach(relations, (relation) => openOne(context, analysis, relation), { concurrency })
+}
 
-const leastRows = ({ deletes, file }: Scan.Task): number =>
-  deletes.some(({ content }) => content === "equality-deletes")
-    ? 0
-    : Math.max(0, file.recordCount - sum(deletes, ({ recordCount }) => recordCount))
+/** Puts each relation into a temporary view, and gives the query over those. */
+export const overViews = <R>(
+  { sandbox }: Compiler,
+  { binding }: Analysis<R>,
+  opened: ReadonlyArray<Opened<R>>
+): Effect.Effect<string, QueryError> => {
+  const names = new Map(opened.map(({ relation }) => [relation, sandbox.uniqueName("scan")]))
+  const views = opened.map(({ relation, sql }) => `CREATE TEMP VIEW ${names.get(relation)} AS ${sql}`)
+  const query = render(binding.segments, (relation) => names.get(relation) ?? "")
+  return views.length === 0 ? Effect.succeed(query) : Effect.as(sandbox.run(views.join(";\n")), query)
+}
 
-const firstTasks = (table: Table, options: Scan.Options, rowLimit: number): Querying<ReadonlyArray<Scan.Task>> =>
-  Effect.suspend(() => {
-    let rows = 0
-    const enough = Stream.takeUntil(Scan.tasks(table, options), (task) => (rows += leastRows(task)) >= rowLimit)
-    return Effect.map(Stream.runCollect(enough), Chunk.toReadonlyArray)
+const prepareIn = <R>(context: Context<R>, query: Query, names: Names): Querying<string, R> =>
+  Effect.gen(function* () {
+    const analysis = yield* analyze(context, query, names)
+    return yield* overViews(context, analysis, yield* open(context, analysis))
   })
-
-const plan = (context: Context, analysis: Analysis): Querying<ReadonlyArray<Planned>> =>
-  Effect.forEach(
-    analysis.needs,
-    ([source, need]) => {
-      const { at, table } = source
-      const options = { ...need, at }
-      const rowLimit = rowLimitOf(analysis)
-      const tasks =
-        rowLimit === undefined
-          ? Effect.map(Scan.plan(table, options), (all) => all.tasks)
-          : firstTasks(table, options, rowLimit)
-      return Effect.map(tasks, (found) => ({ source, table, options, tasks: found }))
-    },
-    analysis.needs.size > 1 ? { concurrency } : undefined
-  ).pipe(Effect.tap((plans) => Budget.check(context.engine.limits, plans)))
-
-type Relations = ReadonlyArray<readonly [Source, string]>
-
-/** SQL for the rows of each source. */
-const fetchAll = (context: Context, analysis: Analysis, plans: ReadonlyArray<Planned>): Querying<Relations> =>
-  Effect.forEach(
-    analysis.binding.sources,
-    (source) => {
-      const planned = plans.find((one) => one.source === source)
-      const options = { ...source, ...planned?.options, rowLimit: rowLimitOf(analysis) }
-      const relation = planned
-        ? Relation.lasting(context, source.table, planned.tasks, options)
-        : Effect.succeed(Relation.empty(source))
-      return Effect.map(relation, (sql) => [source, sql] as const)
-    },
-    analysis.binding.sources.length > 1 ? { concurrency } : undefined
-  )
-
-/** The statements that put each source's rows under its name. */
-const viewsOf = (relations: Relations): string =>
-  relations.map(([{ name }, relation]) => `CREATE OR REPLACE TEMP VIEW ${name} AS ${relation};`).join("\n")
 
 /** Gives SQL that runs in the context's sandbox for as long as that lasts, with the same parameters. */
-export const prepare = (context: Context, query: Query, locals?: ReadonlyArray<string>): Querying<string> =>
-  Effect.gen(function* () {
-    const analysis = yield* analyze(context, query, locals)
-    const views = viewsOf(yield* fetchAll(context, analysis, yield* plan(context, analysis)))
-    if (views !== "") yield* context.sandbox.run(views)
-    return Binding.render(analysis.binding)
-  })
+export const prepare = <R>(context: Context<R>, query: Query, locals?: ReadonlyArray<string>): Querying<string, R> =>
+  prepareIn(context, query, { locals })
 
-export const describe = (context: Context, query: Query): Querying<ReadonlyArray<TypedColumn>> =>
-  Effect.flatMap(bind(context, query), (binding) =>
-    binding.hasOpenPivot
+export const describe = <R>(context: Context<R>, query: Query): Querying<ReadonlyArray<TypedColumn>, R> =>
+  Effect.flatMap(bind(context, query, {}), ({ hasOpenPivot, segments }) =>
+    hasOpenPivot
       ? new InvalidStatement({ reason: "This PIVOT's columns depend on the data: list its values with IN" })
-      : Pushdown.describe(context, binding, query.parameters)
+      : Stubs.describe(context, segments, query.parameters)
   )
 
-/** Past this length, a relation is not worth repeating for each mention. */
-const maxInlineLength = 1_000_000
-
-/** A view is bound once more than a subquery, but keeps its text out of the names of columns. */
-const sqlOf = (relations: Relations, { binding }: Analysis): string => {
-  const texts = new Map(relations)
-  const length = sum(binding.pieces, (piece) => (typeof piece === "object" ? (texts.get(piece)?.length ?? 0) : 0))
-  return binding.namesSubquery || length > maxInlineLength
-    ? `${viewsOf(relations)} ${Binding.render(binding)}`
-    : Binding.render(binding, (source) => `(${texts.get(source)})`)
-}
-
-/** Few rows can still be wide, so their bytes count too. */
-const areSmall = (tasks: ReadonlyArray<Scan.Task>): boolean =>
-  sum(tasks, ({ file }) => file.recordCount) <= 100_000 && sum(tasks, ({ file }) => file.sizeInBytes) <= 4 * mebibyte
-
-const start = (
-  { sandbox }: Context,
-  relations: Relations,
-  analysis: Analysis,
-  { parameters }: Query,
-  tasks: ReadonlyArray<Scan.Task>
-): Querying<Rows, Scope> => {
-  const isSmall = analysis.isShort || (analysis.plain !== undefined && areSmall(tasks))
-  return Telemetry.step("execute")(sandbox.stream(sqlOf(relations, analysis), parameters, isSmall))
-}
-
-const runInWaves = (
-  context: Context,
+/** Binds the whole query of a row change, in which the target goes by a name of its own. Nothing is fetched. */
+export const targetRead = <R>(
+  context: Context<R>,
   query: Query,
-  analysis: Analysis,
-  planned: Omit<Planned, "tasks">,
-  waves: Stream.Stream<ReadonlyArray<Scan.Task>, QueryError, Session>
-): Querying<Result> =>
-  Effect.gen(function* () {
-    const { options, source, table } = planned
-    const empty = yield* fetchAll(context, analysis, [])
-    const { columns } = yield* Effect.scoped(start(context, empty, analysis, query, []))
-    const rowsOf = (tasks: ReadonlyArray<Scan.Task>): Stream.Stream<Batch, QueryError, Session> =>
-      Relation.ofTasks(context, table, tasks, { ...source, ...options }).pipe(
-        Effect.flatMap((relation) => start(context, [[source, relation]], analysis, query, tasks)),
-        Effect.map(({ batches }) => batches),
-        Stream.unwrapScoped
-      )
-    const batches = Stream.flatMap(waves, rowsOf)
-    const limit = analysis.plain?.limit
-    return { columns, batches: limit === undefined ? batches : Waves.takeRows(batches, limit), write: undefined }
-  })
+  options: { readonly target: Omit<Target, "kind">; readonly locals?: ReadonlyArray<string> | undefined }
+): Querying<TargetRead, R> => {
+  const { locals = [] } = options
+  const target: Target = { ...options.target, kind: "target" }
+  return Effect.flatMap(bind(context, query, { locals, target }), (binding) =>
+    readOf(context, binding, query.parameters, target, locals)
+  )
+}
 
-export const run = (context: Context, query: Query): Querying<Result, Scope> =>
-  Effect.gen(function* () {
-    const analysis = yield* analyze(context, query)
-    const { needs, plain } = analysis
-    const [only] = needs
-    const canSplit = only !== undefined && plain?.offset === 0
-
-    // Nothing says how many files hold enough matches, so they are planned and charged as they come.
-    if (canSplit && plain.limit !== undefined && plain.isFiltered) {
-      const [source, need] = only
-      const planned = { source, table: source.table, options: { ...need, at: source.at } }
-      const waves = Waves.inWaves(Scan.tasks(planned.table, planned.options), 1).pipe(
-        Stream.mapAccumEffect([], (earlier: ReadonlyArray<Scan.Task>, wave) => {
-          const tasks = earlier.concat(wave)
-          return Effect.as(Budget.check(context.engine.limits, [{ ...planned, tasks }]), [tasks, wave] as const)
-        })
-      )
-      return yield* runInWaves(context, query, analysis, planned, waves)
-    }
-
-    const plans = yield* plan(context, analysis)
-    const [first] = plans
-    if (canSplit && first !== undefined && !Waves.fitsOneWave(first.tasks)) {
-      return yield* runInWaves(context, query, analysis, first, Waves.inWaves(Stream.fromIterable(first.tasks), 16))
-    }
-    const relations = yield* fetchAll(context, analysis, plans)
-    return { ...(yield* start(context, relations, analysis, query, first?.tasks ?? [])), write: undefined }
-  })
+/** What the syntax of a query shows: the tables that it names, each by its parts, and its traits. */
+export const inspect = (
+  compiler: Compiler,
+  text: string
+): Effect.Effect<Traits & { readonly tables: ReadonlyArray<ReadonlyArray<string>> }, QueryError> =>
+  Effect.map(ParsedQuery.of(compiler, text), ({ segments, traits }) => ({
+    ...traits,
+    tables: segments.filter((segment) => typeof segment === "object").map(({ parts }) => parts)
+  }))

@@ -3,7 +3,7 @@ import type { View } from "@effect-iceberg/core/CatalogBackend"
 import { Catalogs } from "@effect-iceberg/core/Catalogs"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import type { Provider } from "@effect-iceberg/core/Provider"
-import type { QueryError } from "@effect-iceberg/core/QueryError"
+import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
 import * as Resolver from "@effect-iceberg/core/Resolver"
 import * as Session from "@effect-iceberg/core/Session"
@@ -11,15 +11,15 @@ import type { Table } from "@effect-iceberg/core/Table"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
 
-type Resolving<A> = Effect.Effect<A, QueryError, Session.Session>
+type Resolving<A, R = Session.Session> = Effect.Effect<A, QueryError, R>
 
-export interface Tables {
+export interface Tables<R = Session.Session> {
   readonly defaults: Reference.Defaults
   /** Resolves all at a time those that are not yet known. */
-  readonly load: (names: ReadonlyArray<Reference.Qualified>) => Resolving<void>
+  readonly load: (names: ReadonlyArray<Reference.Qualified>) => Resolving<void, R>
   /** For the name of a metadata table, the table that it describes. */
-  readonly table: (reference: Reference.Reference) => Resolving<Table>
-  readonly view: (name: Reference.Qualified) => Resolving<View | undefined>
+  readonly table: (reference: Reference.Reference) => Resolving<Table<R>, R>
+  readonly view: (name: Reference.Qualified) => Resolving<View | undefined, R>
 }
 
 export const keyOf = ({ catalog, name, namespace }: Reference.Qualified): string =>
@@ -29,6 +29,18 @@ const described = (name: Reference.Qualified): Reference.Qualified => ({
   ...name,
   name: MetadataTable.parseName(name.name)?.table ?? name.name
 })
+
+const refused = Effect.fail(
+  new InvalidStatement({ reason: "Write takes no subquery on a table: run the whole statement with Query.execute" })
+)
+
+/** For the SQL within a call of `Write`, which has no catalog to resolve names in. */
+export const none: Tables<never> = {
+  defaults: { catalog: "", namespace: [] },
+  load: () => refused,
+  table: () => refused,
+  view: () => refused
+}
 
 /** `held` gives the tables that an open transaction has changed. */
 export const make = (

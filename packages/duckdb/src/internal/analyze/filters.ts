@@ -3,8 +3,10 @@ import * as Datum from "@effect-iceberg/format/Datum"
 import * as Expression from "@effect-iceberg/format/Expression"
 import * as Type from "@effect-iceberg/format/Type"
 import * as BigDecimal from "effect/BigDecimal"
+import { findName } from "../sql/names.js"
 import { type Constant, constantOf, typeOf } from "./constants.js"
 import * as Node from "./Node.js"
+import { isParameter, valueIn, type Values, valuesIn } from "./parameters.js"
 
 export interface Translation {
   /** Matches at least the rows that the original does. */
@@ -14,9 +16,9 @@ export interface Translation {
 }
 
 export interface Scope {
-  /** The field that a column reference means. */
-  readonly field: (index: number) => Type.Field | undefined
-  readonly isUtc: boolean
+  /** What each column reference means, by its index. */
+  readonly fields: ReadonlyArray<Type.Field | undefined>
+  readonly values: Values
 }
 
 /** A field, perhaps under a cast that keeps its values and their order. */
@@ -55,13 +57,10 @@ const keepsValues = (from: Type.Type, to: Type.Type, isUtc: boolean): boolean =>
 
 const functionOf = (node: Node.Node): unknown => Node.items(Node.child(node, "qname"), "path").at(-1)
 
-const constantIn = (node: Node.Node | undefined): Constant | undefined =>
-  node?.["type"] === "VALUE_CONSTANT" ? constantOf(Node.child(node, "value")) : undefined
-
 const operandOf = (node: Node.Node | undefined, scope: Scope): Operand | undefined => {
   if (node === undefined) return undefined
   if (node["type"] === "BOUND_REF") {
-    const field = scope.field(Node.number(node, "index") ?? 0)
+    const field = scope.fields[Node.number(node, "index") ?? 0]
     return field && { field, seenAs: field.type }
   }
   const [first, second] = Node.children(node)
@@ -70,11 +69,11 @@ const operandOf = (node: Node.Node | undefined, scope: Scope): Operand | undefin
 
   if (node["type"] === "OPERATOR_CAST" && Node.child(node, "function_data")["try_cast"] !== true) {
     const seenAs = typeOf(Node.child(node, "return_type"))
-    return seenAs && keepsValues(inner.seenAs, seenAs, scope.isUtc) ? { ...inner, seenAs } : undefined
+    return seenAs && keepsValues(inner.seenAs, seenAs, scope.values.isUtc) ? { ...inner, seenAs } : undefined
   }
   if (functionOf(node) !== "struct_extract" || inner.seenAs.kind !== "struct") return undefined
-  const name = String(constantIn(second)?.datum).toLowerCase()
-  const field = inner.seenAs.fields.find((member) => member.name.toLowerCase() === name)
+  const name = valueIn(second, scope.values)?.datum
+  const field = typeof name === "string" ? findName(inner.seenAs.fields, name) : undefined
   return field && { field, seenAs: field.type }
 }
 
@@ -106,7 +105,7 @@ const same: Compare = (column, value) =>
 const different: Compare = (column, value) => Expression.not(same(column, value))
 
 /** With the column on the left, and on the right. */
-export const comparisons: Readonly<Record<string, readonly [Compare, Compare]>> = {
+const comparisons: Readonly<Record<string, readonly [Compare, Compare]>> = {
   COMPARE_EQUAL: [Expression.equal, Expression.equal],
   COMPARE_NOTEQUAL: [Expression.notEqual, Expression.notEqual],
   COMPARE_LESSTHAN: [Expression.lessThan, Expression.greaterThan],
@@ -139,6 +138,7 @@ export const fromExpression = (node: Node.Node, scope: Scope): Translation => {
   const [first, second, third] = children
   const inner = (): ReadonlyArray<Translation> => children.map((child) => fromExpression(child, scope))
   const operand = operandOf(first, scope)
+  const constantIn = (child: Node.Node | undefined): Constant | undefined => valueIn(child, scope.values)
 
   const type = Node.text(node, "type")
   const comparison = comparisons[type]
@@ -155,17 +155,24 @@ export const fromExpression = (node: Node.Node, scope: Scope): Translation => {
     case "OPERATOR_NOT":
       return negated(all(inner()))
     case "OPERATOR_IS_NULL":
-      return test(Expression.isNull, operand)
+      return isParameter(first) ? exactly(Expression.alwaysFalse) : test(Expression.isNull, operand)
     case "OPERATOR_IS_NOT_NULL":
-      return test(Expression.notNull, operand)
+      return isParameter(first) ? exactly(Expression.alwaysTrue) : test(Expression.notNull, operand)
     case "COMPARE_IN":
       return among(operand, children.slice(1).map(constantIn))
     case "COMPARE_NOT_IN":
       return negated(among(operand, children.slice(1).map(constantIn)))
     case "COMPARE_BETWEEN": {
-      // Whether the ends are included is left open.
+      const { lower_inclusive: hasLower, upper_inclusive: hasUpper } = Node.child(node, "function_data")
       const lower = compare(Expression.greaterThanOrEqual, operand, constantIn(second))
-      return { ...all([lower, compare(Expression.lessThanOrEqual, operand, constantIn(third))]), exact: false }
+      const { exact, filter } = all([lower, compare(Expression.lessThanOrEqual, operand, constantIn(third))])
+      return { filter, exact: exact && hasLower === true && hasUpper === true }
+    }
+    case "contains":
+    case "list_contains": {
+      // Unlike in `IN`, a NULL in the list is passed over, and an empty list is NULL for a NULL column.
+      const items = valuesIn(first, scope.values)?.filter((item) => item?.datum !== null)
+      return items?.length ? among(operandOf(second, scope), items) : unknown
     }
     case "isnan":
       return operand && Type.isFloating(operand.field.type) ? test(Expression.isNaN, operand) : unknown
@@ -185,7 +192,7 @@ export const fromExpression = (node: Node.Node, scope: Scope): Translation => {
 
 /** A filter that DuckDB has pushed into a scan, on the one column of the scope. */
 export const fromTableFilter = (node: Node.Node, scope: Scope): Translation => {
-  const field = scope.field(0)
+  const field = scope.fields[0]
   const operand = field && { field, seenAs: field.type }
   const inner = (): ReadonlyArray<Translation> =>
     Node.children(node, "child_filters").map((child) => fromTableFilter(child, scope))

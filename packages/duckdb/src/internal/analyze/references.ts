@@ -1,6 +1,7 @@
 /** Finds what a query's syntax tree names, and refuses whatever would reach beyond its tables. */
 import { InvalidStatement } from "@effect-iceberg/core/QueryError"
-import { fold } from "../sql/types.js"
+import { fold } from "../sql/names.js"
+import * as Functions from "./functions.js"
 import * as Node from "./Node.js"
 
 /** `offset` counts bytes of the query's text. */
@@ -9,30 +10,52 @@ export interface Name {
   readonly parts: ReadonlyArray<string>
 }
 
-export interface References {
-  readonly tables: ReadonlyArray<Name & { readonly hasAlias: boolean }>
-  /** Those that may begin with a table's namespace. */
-  readonly columns: ReadonlyArray<Name>
-  /** The aliases of relations, and the common table expressions that are read without one, in lower case. */
-  readonly aliases: ReadonlySet<string>
-  /** The first parts of column names, in lower case. */
-  readonly firstParts: ReadonlySet<string>
-  /** The names that may stand for a table's whole row, in lower case, and `*` for a `COLUMNS` expression. */
-  readonly wholeRows: ReadonlySet<string>
-  /** Whether a column has no alias and holds a subquery, whose text then becomes its name. */
-  readonly namesSubquery: boolean
+export interface TableName extends Name {
+  readonly hasAlias: boolean
+  /** The names with a leading underscore that the `SELECT` over this table uses as columns. */
+  readonly underscored: ReadonlySet<string>
 }
 
-const tableFunctions = new Set(["range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"])
+/** What a query does, beside reading its tables. */
+export interface Traits {
+  /** The names that may stand for a table's whole row, and `*` for a `COLUMNS` expression. */
+  readonly wholeRows: ReadonlySet<string>
+  /** Every name that the query gives to a column. */
+  readonly columnAliases: ReadonlySet<string>
+  readonly clockFunctions: ReadonlySet<Functions.ClockFunction>
+  /** Whether it samples, or calls a function such as `random`. */
+  readonly isVolatile: boolean
+  /** Whether a `*` may decide which columns it has. */
+  readonly selectsStar: boolean
+  /** Whether a column has no alias and holds a subquery, whose text then becomes its name. */
+  readonly namesSubquery: boolean
+  /** Whether a constant in the place of a parameter could rename a column, or mean something else. */
+  readonly needsParameters: boolean
+}
 
-/** They show the engine's settings and objects, or change them. */
-const refusedFunctions = new Set(
-  `current_setting getvariable getenv json_serialize_plan current_query current_query_id current_connection_id
-   current_transaction_id txid_current write_log nextval currval setval pg_get_viewdef pg_get_constraintdef format_type
-   get_block_size`.split(/\s+/)
-)
+/** Names in sets are folded. */
+export interface References {
+  readonly tables: ReadonlyArray<TableName>
+  /** Those that may begin with a table's namespace. */
+  readonly columns: ReadonlyArray<Name>
+  /** The aliases of relations, and the common table expressions that are read without one. */
+  readonly aliases: ReadonlySet<string>
+  /** The first parts of column names. */
+  readonly firstParts: ReadonlySet<string>
+  readonly traits: Traits
+}
+
+/** What surrounds a node. */
+interface Scope {
+  readonly ctes: ReadonlySet<string>
+  /** `underscored` of each `SELECT`, from the outermost. */
+  readonly selects: ReadonlyArray<Set<string>>
+  readonly isInSubquery: boolean
+}
 
 const queryNodes = new Set(["SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"])
+
+const builtInSchemas = new Set(["system", "memory", "temp", "main", "pg_catalog"])
 
 const refuse = (reason: string): never => {
   throw new InvalidStatement({ reason })
@@ -43,68 +66,128 @@ const nameOf = (node: Node.Node, parts: ReadonlyArray<unknown>): Name => ({
   parts: parts.map(String)
 })
 
-const isBareSubquery = (column: Node.Node): boolean =>
-  Node.text(column, "alias") === "" && JSON.stringify(column).includes('"class":"SUBQUERY"')
+const pathOf = (node: Node.Node): ReadonlyArray<unknown> => Node.items(Node.child(node, "qualified_name"), "path")
+
+const isParameter = (node: Node.Node): boolean => node["class"] === "PARAMETER"
 
 /** Throws `InvalidStatement`. */
 export const find = (tree: Node.Node): References => {
-  const tables: Array<References["tables"][number]> = []
+  const tables: Array<TableName> = []
   const columns: Array<Name> = []
   const aliases = new Set<string>()
   const firstParts = new Set<string>()
-  const wholeRows = new Set<string>()
-  let namesSubquery = false
+  const traits = {
+    wholeRows: new Set<string>(),
+    columnAliases: new Set<string>(),
+    clockFunctions: new Set<Functions.ClockFunction>(),
+    isVolatile: false,
+    selectsStar: false,
+    namesSubquery: false,
+    needsParameters: false
+  }
 
-  const check = (node: Node.Node, ctes: ReadonlySet<string>): void => {
+  const readsClock = (name: string): void => {
+    const called = Functions.clockFunctions.get(name)
+    if (called !== undefined) traits.clockFunctions.add(called)
+  }
+
+  const noteCall = (node: Node.Node, written: string): void => {
+    const name = fold(written)
+    if (Functions.refusedFunctions.has(name)) refuse(`A query reaches only Iceberg tables, so it cannot call ${written}`)
+    const [first, second] = pathOf(node)
+    if (Functions.clockFunctions.has(name) && second !== undefined && builtInSchemas.has(fold(String(first)))) {
+      refuse(`Call ${written} without a schema`)
+    }
+    readsClock(name)
+    traits.isVolatile ||= Functions.volatileFunctions.has(name)
+  }
+
+  const noteTable = (node: Node.Node, { ctes, selects }: Scope): void => {
+    if (node["at_clause"] !== undefined) refuse("AT takes VERSION => or TIMESTAMP =>")
+    const { offset, parts } = nameOf(node, pathOf(node))
+    const hasAlias = Node.text(node, "alias") !== ""
+    const [last = "", ...before] = parts.map(fold).toReversed()
+    // With `USING KEY`, `recurring.name` holds the rows so far.
+    const isCte = ctes.has(last) && ["", "recurring"].includes(before.join("."))
+    if (!isCte) tables.push({ offset, parts, hasAlias, underscored: selects.at(-1) ?? new Set() })
+    else if (!hasAlias) aliases.add(last)
+  }
+
+  const noteColumn = (node: Node.Node, { selects }: Scope): void => {
+    const name = nameOf(node, Node.items(node, "column_names"))
+    const [first, last] = [fold(name.parts[0] ?? ""), fold(name.parts.at(-1) ?? "")]
+    firstParts.add(first)
+    if (name.parts.length > 2) columns.push(name)
+    if (name.parts.length === 1) traits.wholeRows.add(first)
+    if (Functions.clockKeywords.has(last)) readsClock(last)
+    if (last.startsWith("_")) for (const names of selects) names.add(last)
+  }
+
+  const noteSelect = (node: Node.Node, { isInSubquery }: Scope): void => {
+    const items = Node.children(node, "select_list")
+    const unnamed = items.filter((item) => Node.text(item, "alias") === "")
+    traits.selectsStar ||= !isInSubquery && items.some((item) => item["class"] === "STAR")
+    traits.namesSubquery ||= Node.some(unnamed, (inner) => inner["class"] === "SUBQUERY")
+    traits.needsParameters ||=
+      Node.some(unnamed, isParameter) || Node.children(node, "group_expressions").some(isParameter)
+  }
+
+  const note = (node: Node.Node, scope: Scope): void => {
     const type = Node.text(node, "type")
     if (type.endsWith("_NODE") && !queryNodes.has(type)) refuse("A query cannot hold a statement that changes data")
     if (type === "SHOW_REF" && node["query"] === undefined) refuse("SHOW cannot be part of a query")
-    if (node["class"] === undefined) aliases.add(fold(Node.text(node, "alias")))
 
-    if (type === "TABLE_FUNCTION") {
-      const name = Node.text(Node.child(node, "function"), "function_name")
-      if (!tableFunctions.has(fold(name))) refuse(`A query reaches only Iceberg tables, so it cannot call ${name}`)
-    } else if (refusedFunctions.has(fold(Node.text(node, "function_name")))) {
-      refuse(`A query reaches only Iceberg tables, so it cannot call ${Node.text(node, "function_name")}`)
-    } else if (type === "BASE_TABLE") {
-      if (node["at_clause"] !== undefined) refuse("AT takes VERSION => or TIMESTAMP =>")
-      const name = nameOf(node, Node.items(Node.child(node, "qualified_name"), "path"))
-      const hasAlias = Node.text(node, "alias") !== ""
-      const [last = "", ...before] = name.parts.map(fold).toReversed()
-      // With `USING KEY`, `recurring.name` holds the rows so far.
-      const isCte = ctes.has(last) && ["", "recurring"].includes(before.join("."))
-      if (!isCte) tables.push({ ...name, hasAlias })
-      else if (!hasAlias) aliases.add(last)
-    } else if (type === "COLUMN_REF") {
-      const name = nameOf(node, Node.items(node, "column_names"))
-      firstParts.add(fold(name.parts[0] ?? ""))
-      if (name.parts.length > 2) columns.push(name)
-      if (name.parts.length === 1) wholeRows.add(fold(name.parts.join()))
-    } else if (type === "STAR") {
-      firstParts.add(fold(Node.text(node, "relation_name")))
-      wholeRows.add(node["columns"] === true ? "*" : fold(Node.text(node, "relation_name")))
+    const named = node["class"] === undefined ? aliases : traits.columnAliases
+    named.add(fold(Node.text(node, "alias")))
+    for (const alias of [...Node.items(node, "column_name_alias"), ...Node.items(node, "aliases")]) {
+      traits.columnAliases.add(fold(String(alias)))
+    }
+    traits.isVolatile ||= node["sample"] !== undefined
+    traits.needsParameters ||= Node.children(node, "orders").some((order) => isParameter(Node.child(order, "expression")))
+    if (node["function_name"] !== undefined) noteCall(node, Node.text(node, "function_name"))
+
+    switch (type) {
+      case "TABLE_FUNCTION": {
+        const name = Node.text(Node.child(node, "function"), "function_name")
+        if (Functions.tableFunctions.has(fold(name))) return
+        return refuse(`A query reaches only Iceberg tables, so it cannot call ${name}`)
+      }
+      case "BASE_TABLE":
+        return noteTable(node, scope)
+      case "COLUMN_REF":
+        return noteColumn(node, scope)
+      case "SELECT_NODE":
+        return noteSelect(node, scope)
+      case "PIVOT":
+        traits.needsParameters ||= Node.some(node, isParameter)
+        return
+      case "STAR":
+        firstParts.add(fold(Node.text(node, "relation_name")))
+        traits.wholeRows.add(node["columns"] === true ? "*" : fold(Node.text(node, "relation_name")))
     }
   }
 
-  const visit = (value: unknown, outer: ReadonlySet<string>): void => {
+  const visit = (value: unknown, outer: Scope): void => {
     if (Array.isArray(value)) return value.forEach((item) => visit(item, outer))
     if (typeof value !== "object") return
     const node = Node.from(value)
+    const seeing = (scope: Scope, cte: string): Scope => ({ ...scope, ctes: new Set([...scope.ctes, fold(cte)]) })
 
     // Each common table expression sees those before it, and a recursive one sees itself in its second half.
-    let ctes = outer
+    let scope = outer
     for (const cte of Node.children(Node.child(node, "cte_map"), "map")) {
-      visit(cte["value"], ctes)
-      ctes = new Set([...ctes, fold(Node.text(cte, "key"))])
+      visit(cte["value"], scope)
+      scope = seeing(scope, Node.text(cte, "key"))
     }
-    check(node, ctes)
-    namesSubquery ||= Node.children(node, "select_list").some(isBareSubquery)
+    if (node["type"] === "SELECT_NODE") scope = { ...scope, selects: [...scope.selects, new Set()] }
+    if (node["class"] === "SUBQUERY") scope = { ...scope, isInSubquery: true }
+    note(node, scope)
     for (const key in node) {
       const seesItself = key === "right" && node["type"] === "RECURSIVE_CTE_NODE"
-      if (key !== "cte_map") visit(node[key], seesItself ? new Set([...ctes, fold(Node.text(node, "cte_name"))]) : ctes)
+      if (key !== "cte_map") visit(node[key], seesItself ? seeing(scope, Node.text(node, "cte_name")) : scope)
     }
   }
 
-  visit(tree, new Set())
-  return { tables, columns, aliases, firstParts, wholeRows, namesSubquery }
+  visit(tree, { ctes: new Set(), selects: [], isInSubquery: false })
+  return { tables, columns, aliases, firstParts, traits }
 }

@@ -6,7 +6,8 @@ export interface Word extends Pick<Token, "kind" | "key" | "value"> {
   readonly text: string
   /** The `AT` clause that followed it. */
   readonly at?: At | undefined
-  /** Whether it ends a `PIVOT` column whose values depend on the data. */
+  /** Whether it begins, and whether it ends, a `PIVOT` column whose values depend on the data. */
+  readonly beginsOpenPivot?: boolean | undefined
   readonly endsOpenPivot?: boolean | undefined
 }
 
@@ -34,7 +35,9 @@ const sameDepth = (tokens: ReadonlyArray<Pick<Token, "key">>, start: number): Re
 
 const afterPivotColumns = new Set(["USING", "GROUP", "ORDER", "LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT"])
 
-const openPivotEnds = (tokens: ReadonlyArray<Token>, pivot: number): ReadonlyArray<number> => {
+type Span = readonly [first: number, last: number]
+
+const openPivotColumns = (tokens: ReadonlyArray<Token>, pivot: number): ReadonlyArray<Span> => {
   const level = sameDepth(tokens, pivot)
   const keyAt = (index: number | undefined): string => tokens[index ?? -1]?.key ?? ""
   // In the standard form, `PIVOT (... FOR ...)`, the values are always listed.
@@ -42,7 +45,8 @@ const openPivotEnds = (tokens: ReadonlyArray<Token>, pivot: number): ReadonlyArr
   const on = level.findLastIndex((index) => keyAt(index) === "ON")
   if (on < 0) return []
 
-  const ends: Array<number> = []
+  const columns: Array<Span> = []
+  let first = (level[on] ?? 0) + 1
   let isListed = false
   for (const [position, index] of level.entries()) {
     if (position <= on) continue
@@ -50,11 +54,12 @@ const openPivotEnds = (tokens: ReadonlyArray<Token>, pivot: number): ReadonlyArr
     const next = level[position + 1]
     const isLast = next === undefined || afterPivotColumns.has(keyAt(next))
     if (!isLast && keyAt(next) !== ",") continue
-    if (!isListed) ends.push(index)
+    if (!isListed) columns.push([first, index])
     if (isLast) break
+    first = next + 1
     isListed = false
   }
-  return ends
+  return columns
 }
 
 const atClause = (text: string, tokens: ReadonlyArray<Token>, index: number): { at: At; end: number } | undefined => {
@@ -69,9 +74,10 @@ const atClause = (text: string, tokens: ReadonlyArray<Token>, index: number): { 
 /** Throws `InvalidStatement`. */
 export const respell = (text: string): ReadonlyArray<Word> => {
   const tokens = tokenize(text)
-  const pivotEnds = new Set(
-    tokens.flatMap(({ key }, index) => (key === "PIVOT" || key === "PIVOT_WIDER" ? openPivotEnds(tokens, index) : []))
+  const pivots = tokens.flatMap(({ key }, index) =>
+    key === "PIVOT" || key === "PIVOT_WIDER" ? openPivotColumns(tokens, index) : []
   )
+  const [pivotFirsts, pivotLasts] = [new Set(pivots.map(([first]) => first)), new Set(pivots.map(([, last]) => last))]
   const words: Array<Word> = []
   let skipTo = 0
   for (const [index, { end, key, kind, start, value }] of tokens.entries()) {
@@ -91,7 +97,10 @@ export const respell = (text: string): ReadonlyArray<Word> => {
     const blank = gap === "" ? "" : gap.includes("\n") ? "\n" : " "
     const isLabel = previous?.key === "." || previous?.key === "AS" || next?.key === ":"
     if (key === "TABLE" && !isLabel) words.push(from)
-    else words.push({ kind, key, value, text: blank + text.slice(start, end), endsOpenPivot: pivotEnds.has(index) })
+    else {
+      const [beginsOpenPivot, endsOpenPivot] = [pivotFirsts.has(index), pivotLasts.has(index)]
+      words.push({ kind, key, value, text: blank + text.slice(start, end), beginsOpenPivot, endsOpenPivot })
+    }
 
     const describesName = next !== undefined && next.key !== "(" && !queryWords.includes(next.key)
     if ((key === "SUMMARIZE" || key === "DESCRIBE") && !isLabel && describesName) words.push(from)

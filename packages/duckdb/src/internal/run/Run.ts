@@ -18,6 +18,7 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Query from "../analyze/Query.js"
+import type { Engine } from "../Engine.js"
 import { cast, invalid } from "../write/assignment.js"
 import { destination, type Workspace } from "../write/Workspace.js"
 import type { Fragment } from "../syntax/syntax.js"
@@ -30,7 +31,8 @@ export interface Writes {
   readonly adopt: (table: Table) => Effect.Effect<Transaction, QueryError, Session>
 }
 
-export interface Run extends Query.Context {
+export interface Run extends Query.Context<Session> {
+  readonly engine: Engine
   readonly parameters: ReadonlyArray<Parameter>
   readonly options: Options
   readonly writes: Writes

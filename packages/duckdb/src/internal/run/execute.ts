@@ -1,26 +1,31 @@
 /** Runs a script: block after block, each statement in a sandbox of its own. */
 import { AlreadyExists } from "@effect-iceberg/core/CatalogError"
+import type { Catalogs } from "@effect-iceberg/core/Catalogs"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import type { Options, Result } from "@effect-iceberg/core/QueryEngine"
-import { InvalidStatement } from "@effect-iceberg/core/QueryError"
+import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
+import type { Session } from "@effect-iceberg/core/Session"
 import * as Sql from "@effect-iceberg/core/Sql"
 import * as TableWriter from "@effect-iceberg/core/TableWriter"
 import * as Transaction from "@effect-iceberg/core/Transaction"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import type { Sandbox } from "../driver/Sandbox.js"
 import type { Engine } from "../Engine.js"
 import * as Query from "../analyze/Query.js"
 import * as Tables from "../analyze/Tables.js"
-import { sum } from "../write/Workspace.js"
+import { sum } from "../numbers.js"
 import { parse } from "../syntax/parse.js"
 import { nothing, type Run, type Running, type Writes } from "./Run.js"
 import { alterTable } from "./runAlter.js"
 import { changeCatalog, list } from "./runCatalog.js"
 import { createTable, createView } from "./runCreate.js"
 import { explainExecution, explainScans } from "./runExplain.js"
+import { runQuery } from "./runQuery.js"
 import { runRowChange } from "./runRowChange.js"
 import { upkeep } from "./runUpkeep.js"
 import type { Block, Statement } from "../syntax/syntax.js"
@@ -37,7 +42,7 @@ const written = (counts: TableWriter.Counts | undefined): Result => ({
 const dispatch = (run: Run, statement: Statement, block: Block): Running => {
   switch (statement.kind) {
     case "query":
-      return Query.run(run, { text: statement.query, parameters: run.parameters })
+      return runQuery(run, statement.query)
     case "explain":
       return (statement.analyze ? explainExecution : explainScans)(run, statement.query)
     case "insert":
@@ -91,7 +96,7 @@ const openBlock = Effect.gen(function* () {
       if (MetadataTable.parseName(name.name) === undefined) return Effect.flatMap(tables.table(reference), adopt)
       return Effect.fail(new InvalidStatement({ reason: `${name.name} is a metadata table, which cannot be changed` }))
     })
-  return { tables, transactions, writes: { on, adopt } }
+  return { tables, transactions, nowMs: yield* Clock.currentTimeMillis, writes: { on, adopt } }
 })
 
 /** The result of a statement that only reads lives in the caller's scope. */
@@ -137,6 +142,10 @@ const runBlock = (script: Script, block: Block): Running => {
   return read ? runReading(script, read, block) : TableWriter.redoOnConflict(runWriting(script, block))
 }
 
+const notReadOnly = Effect.failSync(
+  () => new InvalidStatement({ reason: "Only a single query is allowed here: this call is read-only" })
+)
+
 const checkSyntax = Effect.fnUntraced(function* (engine: Engine, queries: ReadonlyArray<string>) {
   const [failure] = yield* (yield* engine.sandbox).rows(
     `SELECT tree ->> 'error_message' AS message
@@ -148,13 +157,31 @@ const checkSyntax = Effect.fnUntraced(function* (engine: Engine, queries: Readon
   if (typeof message === "string") return yield* new InvalidStatement({ reason: `Parser Error: ${message}` })
 }, Effect.scoped)
 
+/** SQL for a single query, which runs in the sandbox until the scope closes. */
+export const prepareQuery = (
+  engine: Engine,
+  statement: Sql.Statement
+): Effect.Effect<
+  { readonly sandbox: Sandbox; readonly sql: string; readonly parameters: ReadonlyArray<Sql.Parameter> },
+  QueryError,
+  Session | Catalogs | Scope.Scope
+> =>
+  Effect.gen(function* () {
+    const { parameters, text } = Sql.compile(statement, (position) => `$${position}`)
+    const [block, other] = (yield* parse(text, parameters)).blocks
+    const only = block && other === undefined ? loneRead(block) : undefined
+    if (only?.kind !== "query") return yield* notReadOnly
+    const { nowMs, tables } = yield* openBlock
+    const sandbox = yield* engine.sandbox
+    const sql = yield* Query.prepare({ engine, sandbox, tables, nowMs }, { text: only.query, parameters })
+    return { sandbox, sql, parameters }
+  })
+
 export const execute = (engine: Engine, statement: Sql.Statement, options: Options = {}): Running =>
   Effect.gen(function* () {
     const { parameters, text } = Sql.compile(statement, (position) => `$${position}`)
     const { blocks, checks } = yield* parse(text, parameters)
-    if (options.readOnly && (blocks.length > 1 || !blocks.every(loneRead))) {
-      return yield* new InvalidStatement({ reason: "Only a single query is allowed here: this call is read-only" })
-    }
+    if (options.readOnly && (blocks.length > 1 || !blocks.every(loneRead))) return yield* notReadOnly
     // A lone statement meets its own syntax errors before it changes anything.
     const isLone = blocks.length === 1 && blocks[0]?.end === undefined
     if (!isLone && checks.length > 0) yield* checkSyntax(engine, checks)

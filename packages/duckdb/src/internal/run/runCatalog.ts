@@ -21,7 +21,10 @@ export const changeCatalog = (run: Run, statement: CatalogChange): Running<unkno
     if (statement.kind === "drop" || statement.kind === "rename") {
       const { catalog, identifier } = yield* locate(run, statement.name)
       const ifExists = tolerating(statement.ifExists, "NoSuchTable", "NoSuchView")
-      if (statement.kind === "drop") return yield* ifExists(catalog[statement.operation](identifier))
+      if (statement.kind === "drop") {
+        const { force, operation } = statement
+        return yield* ifExists(operation === "purgeTable" ? catalog.purgeTable(identifier, { force }) : catalog[operation](identifier))
+      }
 
       const { catalog: catalogName = catalog.name, name, namespace = identifier.namespace } = statement.to
       if (catalogName !== catalog.name) return yield* new Unsupported({ feature: "renaming into another catalog" })

@@ -1,5 +1,4 @@
 /** Runs `CREATE TABLE` and `CREATE VIEW`. */
-import type { DuckDBType } from "@duckdb/node-api"
 import * as Action from "@effect-iceberg/core/Action"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Counts } from "@effect-iceberg/core/TableWriter"
@@ -14,6 +13,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Query from "../analyze/Query.js"
 import * as Tables from "../analyze/Tables.js"
+import type { TypedColumn } from "../driver/Driver.js"
 import { fold } from "../sql/names.js"
 import { icebergTypeOf, quoteName } from "../sql/types.js"
 import { invalid, spelledTerm, targetColumns } from "../write/assignment.js"
@@ -25,7 +25,7 @@ import type { Column, CreateTable, CreateView } from "../syntax/syntax.js"
 type Declared = Type.Declaration & { readonly name: string }
 
 const fromQuery = (
-  columns: ReadonlyArray<{ readonly name: string; readonly type: DuckDBType }>,
+  columns: ReadonlyArray<TypedColumn>,
   names: ReadonlyArray<string>
 ): Either.Either<ReadonlyArray<Declared>, QueryError> =>
   names.length > columns.length
@@ -103,6 +103,17 @@ export const createTable = (run: Run, statement: CreateTable, isAlone: boolean):
     return yield* appendFiles(workspace, yield* writeData(workspace, rows.query))
   })
 
+ /** A query that gives the view's columns under their names, wherever its tables gain others. */
+const viewSql = Effect.fnUntraced(function* (run: Run, { names, query }: CreateView, columns: ReadonlyArray<TypedColumn>) {
+  // The name of a subquery without an alias is its text, which need not be the same when the view is read.
+  const { namesSubquery, selectsStar } = yield* Query.inspect(run, query)
+  const wanted = columns.map(({ name }, index) => quoteName(names[index] ?? name))
+  if (namesSubquery && !selectsStar) return `SELECT * FROM (${query}) AS renamed(${wanted.join(", ")})`
+  if (names.length === 0) return query
+  if (namesSubquery) return yield* invalid("A view that renames the columns of a * needs an alias for each subquery")
+  return `SELECT ${columns.map(({ name }, index) => `${quoteName(name)} AS ${wanted[index]}`).join(", ")} FROM (${query})`
+})
+
 /** Short names in the view's query mean what they do in the session that made it, or else lie beside the view. */
 export const createView = (run: Run, statement: CreateView): Running<void> =>
   Effect.gen(function* () {
@@ -110,15 +121,9 @@ export const createView = (run: Run, statement: CreateView): Running<void> =>
     const { names, properties, query } = statement
     const defaults = { ...run.tables.defaults, namespace: run.tables.defaults.namespace ?? identifier.namespace }
     const context = { ...run, tables: yield* Tables.make(undefined, defaults) }
-    const schema = yield* schemaOf(
-      yield* fromQuery(yield* Query.describe(context, { text: query, parameters: [] }), names),
-      []
-    )
-
-    // The name of a subquery without an alias would not be the same when the view is read.
-    const columns = schema.fields.map(({ name }) => name)
-    const isRenamed = names.length > 0 || columns.some((name) => name.includes("(SELECT "))
-    const sql = isRenamed ? `SELECT * FROM (${query}) AS renamed(${columns.map(quoteName).join(", ")})` : query
+    const described = yield* Query.describe(context, { text: query, parameters: [] })
+    const schema = yield* schemaOf(yield* fromQuery(described, names), [])
+    const sql = yield* viewSql(run, statement, described)
     const version: ViewMetadata.Version = {
       versionId: 1,
       schemaId: -1,

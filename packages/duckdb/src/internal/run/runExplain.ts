@@ -1,9 +1,9 @@
 /** `EXPLAIN`: what each scan of a query reads and prunes, or with `ANALYZE`, where DuckDB spent its time. */
-import * as Scan from "@effect-iceberg/core/Scan"
 import * as Expression from "@effect-iceberg/format/Expression"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
 import * as Query from "../analyze/Query.js"
+import * as TableScan from "../table/TableScan.js"
 import { listing, prepare, type Run, type Running } from "./Run.js"
 
 const columns = {
@@ -22,15 +22,18 @@ const columns = {
 
 export const explainScans = (run: Run, text: string): Running =>
   Effect.gen(function* () {
-    const { needs } = yield* Query.analyze(run, { text, parameters: run.parameters })
-    const rows = yield* Effect.forEach(needs, ([{ at, schema, table }, need]) =>
+    const analysis = yield* Query.analyze(run, { text, parameters: run.parameters })
+    const read = [...analysis.pushdown.requests.keys()].filter((relation) => relation.kind === "table")
+    const rows = yield* Effect.forEach(read, (relation) =>
       Effect.gen(function* () {
-        const { report, snapshot } = yield* Scan.plan(table, { ...need, at })
+        const { schema, table } = relation
+        const scan = Query.scanOf(analysis, relation)
+        const { report, snapshot } = yield* TableScan.explain(scan)
         return [
           Identifier.format(table.identifier),
           snapshot?.snapshotId ?? null,
-          schema.fields.flatMap(({ name }) => ((need.columns?.includes(name) ?? true) ? name : [])).join(", "),
-          Expression.format(Expression.unbind(yield* Expression.bind(need.filter, schema), schema)),
+          schema.fields.flatMap(({ name }) => ((scan.columns?.includes(name) ?? true) ? name : [])).join(", "),
+          Expression.format(Expression.unbind(yield* Expression.bind(scan.filter ?? Expression.alwaysTrue, schema), schema)),
           report.manifestsRead,
           report.manifestsPruned,
           report.filesSelected,

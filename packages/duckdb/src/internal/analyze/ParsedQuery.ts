@@ -1,0 +1,170 @@
+/** A checked query, cut at the places where its tables and parameters go. It depends on the text alone. */
+import { InvalidStatement } from "@effect-iceberg/core/QueryError"
+import * as Effect from "effect/Effect"
+import type { EngineError } from "../driver/errors.js"
+import { fold, storedName } from "../sql/names.js"
+import { quoteName, quoteText } from "../sql/types.js"
+import { attempt } from "./attempt.js"
+import type { Compiler } from "./Context.js"
+import * as Node from "./Node.js"
+import * as References from "./references.js"
+import { type At, respell, type Word } from "./spelling.js"
+
+export interface TableReference extends Pick<References.TableName, "underscored"> {
+  /** In lower case, unless they were quoted. */
+  readonly parts: ReadonlyArray<string>
+  readonly at: At | undefined
+  /** The alias that the replacement needs, since the query gives it none. */
+  readonly alias: string | undefined
+}
+
+/** SQL, a table, or the number of a parameter. */
+type Segment = string | TableReference | number
+
+export interface ParsedQuery {
+  readonly segments: ReadonlyArray<Segment>
+  readonly traits: References.Traits
+  /** Whether it has a `PIVOT` whose columns depend on the data. */
+  readonly hasOpenPivot: boolean
+  /** The names in it that begin with an underscore, as metadata columns do. They are folded. */
+  readonly underscored: ReadonlySet<string>
+}
+
+const isName = ({ kind }: Word): boolean => kind === "word" || kind === "name" || kind === "string"
+
+/** DuckDB has no tree for an open `PIVOT`, so the text that it parses lists a value. */
+const probeOf = (words: ReadonlyArray<Word>): { text: string; indexAt: ReadonlyMap<number, number> } => {
+  const indexAt = new Map<number, number>()
+  let offset = 0
+  const texts = words.map(({ beginsOpenPivot, endsOpenPivot, text }, index) => {
+    const before = beginsOpenPivot ? " (" : ""
+    indexAt.set(offset + before.length + text.length - text.trimStart().length, index)
+    const probed = before + text + (endsOpenPivot ? ") IN (NULL)" : "")
+    offset += Buffer.byteLength(probed)
+    return probed
+  })
+  return { text: texts.join(""), indexAt }
+}
+
+interface Span {
+  readonly first: number
+  readonly last: number
+  readonly parts: ReadonlyArray<string>
+}
+
+/** The words of a dotted name, if those at its offset are what the tree says. */
+const spanOf = (words: ReadonlyArray<Word>, start: number | undefined, name: References.Name): Span | undefined => {
+  if (start === undefined) return undefined
+  const first = words[start + 1]?.key === ":" ? start + 2 : start
+  const found = name.parts.flatMap((part, index) => {
+    const word = words[first + 2 * index]
+    return word !== undefined && isName(word) && word.value === part ? storedName(word) : []
+  })
+  return found.length === name.parts.length ? { first, last: first + 2 * found.length - 2, parts: found } : undefined
+}
+
+/** The word that carries a table's `AT` clause: the end of its name, of its alias, or of its column aliases. */
+const carrierOfAt = (words: ReadonlyArray<Word>, { last }: Span, hasAlias: boolean): number => {
+  if (words[last]?.at !== undefined || !hasAlias) return last
+  const alias = last + (words[last + 1]?.key === "AS" ? 2 : 1)
+  return words[alias + 1]?.key === "(" ? words.findIndex(({ key }, index) => index > alias && key === ")") : alias
+}
+
+const endsWith = (whole: ReadonlyArray<string>, end: ReadonlyArray<string>): boolean =>
+  end.length <= whole.length && end.every((part, index) => part === whole[whole.length - end.length + index])
+
+const cut = (
+  words: ReadonlyArray<Word>,
+  indexAt: ReadonlyMap<number, number>,
+  { aliases, columns, firstParts, tables }: References.References
+): ReadonlyArray<Segment> => {
+  const segments = words.map(({ kind, text, value }): ReadonlyArray<Segment> => {
+    const position = Number(value)
+    return kind === "parameter" && Number.isInteger(position) && position > 0 ? [" ", position] : [text]
+  })
+  const replace = ({ first, last }: Span, segment: string | TableReference): void => {
+    segments.fill([], first, last + 1)
+    segments[first] = [" ", segment, " "]
+  }
+
+  const named = tables.map((table) => {
+    const span = spanOf(words, indexAt.get(table.offset), table)
+    if (span !== undefined) return { ...span, hasAlias: table.hasAlias, underscored: table.underscored }
+    throw new InvalidStatement({ reason: `The table ${table.parts.join(".")} cannot be named in this way` })
+  })
+  const bare = named.filter(({ hasAlias }) => !hasAlias)
+
+  // In `sales.orders.id`, the namespace goes. Tables that differ only in their namespace keep it in their alias.
+  const longAliases = new Set<string>()
+  for (const column of columns) {
+    const span = spanOf(words, indexAt.get(column.offset), column)
+    if (span === undefined) continue
+    for (const length of [3, 2].filter((count) => count < span.parts.length)) {
+      const prefix = span.parts.slice(0, length)
+      const table = bare.find(({ parts }) => endsWith(parts, prefix))?.parts
+      if (table === undefined) continue
+      const short = fold(table.at(-1) ?? "")
+      const others = bare.filter(
+        ({ parts }) => fold(parts.at(-1) ?? "") === short && parts.join(".") !== table.join(".")
+      )
+      const isShared = others.length > 0
+      const mayBeSame = others.some(({ parts }) => endsWith(parts, table) || endsWith(table, parts))
+      if (aliases.has(short) || mayBeSame || (isShared && firstParts.has(short))) {
+        const reason = `Several tables go by ${short}, so ${span.parts.join(".")} is not clear: give them aliases, and use those`
+        throw new InvalidStatement({ reason })
+      }
+      if (isShared) longAliases.add(table.join("."))
+      replace({ ...span, last: span.first + 2 * length - 2 }, quoteName(table.slice(isShared ? 0 : -1).join(".")))
+      break
+    }
+  }
+
+  const carriers = new Set<number>()
+  for (const { hasAlias, underscored, ...span } of named) {
+    const carrier = carrierOfAt(words, span, hasAlias)
+    carriers.add(carrier)
+    const alias = longAliases.has(span.parts.join(".")) ? span.parts.join(".") : span.parts.at(-1)
+    replace(span, { parts: span.parts, at: words[carrier]?.at, alias: hasAlias ? undefined : alias, underscored })
+  }
+  if (words.some(({ at }, index) => at !== undefined && !carriers.has(index))) {
+    throw new InvalidStatement({ reason: "An AT clause can only follow the name or the alias of a table" })
+  }
+
+  const joined: Array<Segment> = []
+  for (const segment of segments.flat()) {
+    const last = joined.at(-1)
+    if (typeof segment === "string" && typeof last === "string") joined[joined.length - 1] = last + segment
+    else joined.push(segment)
+  }
+  return joined
+}
+
+const parse = Effect.fnUntraced(function* ({ engine, sandbox }: Compiler, text: string) {
+  const words = yield* attempt(() => respell(text))
+  const probe = probeOf(words)
+  const options = "skip_null := true, skip_empty := true, skip_default := true"
+  const tree = Node.from(
+    JSON.parse(yield* sandbox.ask(`SELECT json_serialize_sql(${quoteText(probe.text)}, ${options})`))
+  )
+  if (tree["error"] !== false || Node.items(tree, "statements").length !== 1) {
+    const isSyntax = Node.text(tree, "error_type") === "parser"
+    const reason = isSyntax ? `Parser Error: ${Node.text(tree, "error_message")}` : "Only a query is allowed here"
+    return yield* new InvalidStatement({ reason })
+  }
+
+  const references = yield* attempt(() => References.find(tree))
+  const underscored = words.filter(({ kind, value }) => (kind === "word" || kind === "name") && value.startsWith("_"))
+  const parsed: ParsedQuery = {
+    segments: yield* attempt(() => cut(words, probe.indexAt, references)),
+    traits: references.traits,
+    hasOpenPivot: words.some(({ endsOpenPivot }) => endsOpenPivot),
+    underscored: new Set(underscored.map(({ value }) => fold(value)))
+  }
+  engine.compiled.parsed.set(text, parsed)
+  return parsed
+})
+
+export const of = (compiler: Compiler, text: string): Effect.Effect<ParsedQuery, EngineError> => {
+  const known = compiler.engine.compiled.parsed.get(text)
+  return known ? Effect.succeed(known) : parse(compiler, text)
+}

@@ -1,0 +1,102 @@
+/** Runs a query: at once, or where it only maps and filters one table, over a few files at a time. */
+import type { Batch } from "@effect-iceberg/core/Batch"
+import type { Result } from "@effect-iceberg/core/QueryEngine"
+import type { QueryError } from "@effect-iceberg/core/QueryError"
+import type { Task } from "@effect-iceberg/core/Scan"
+import type { Session } from "@effect-iceberg/core/Session"
+import * as Telemetry from "@effect-iceberg/core/Telemetry"
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import * as Stream from "effect/Stream"
+import * as Query from "../analyze/Query.js"
+import { render, type TableRows } from "../analyze/Relation.js"
+import { chunkRows } from "../driver/Driver.js"
+import { constantSql } from "../driver/parameters.js"
+import type { Rows } from "../driver/Sandbox.js"
+import { mebibyte } from "../limits.js"
+import { sum } from "../numbers.js"
+import * as TableScan from "../table/TableScan.js"
+import type { Run } from "./Run.js"
+
+type Analysis = Query.Analysis<Session>
+type Opened = ReadonlyArray<Query.Opened<Session>>
+type Starting<A> = Effect.Effect<A, QueryError, Session | Scope>
+
+/** Few rows can still be wide, so their bytes count too. */
+const areSmall = (tasks: ReadonlyArray<Task> | undefined): boolean =>
+  tasks !== undefined &&
+  sum(tasks, ({ file }) => file.recordCount) <= 100_000 &&
+  sum(tasks, ({ file }) => file.sizeInBytes) <= 4 * mebibyte
+
+const isSmall = ({ pushdown }: Analysis, opened: Opened): boolean =>
+  (pushdown.maxRows ?? Infinity) <= chunkRows || (pushdown.isBoundedByInput && opened.every(({ tasks }) => areSmall(tasks)))
+
+/** Past this length, DuckDB takes longer to parse a value than to bind the query again. */
+const maxConstantLength = 2000
+
+/** DuckDB binds a prepared statement over files twice, so values go into the text as quoted constants where they can. */
+const parameterSql =
+  ({ parameters }: Run, { binding, pushdown }: Analysis) =>
+  (position: number): string => {
+    const value = pushdown.isPlanned && !binding.traits.needsParameters ? parameters[position - 1] : undefined
+    const constant = value === undefined ? undefined : constantSql(value)
+    return constant === undefined || constant.length > maxConstantLength ? `$${position}` : constant
+  }
+
+/** A view is bound once more than a subquery, but keeps its text out of the names of columns. */
+const sqlOf = (run: Run, analysis: Analysis, opened: Opened): Effect.Effect<string, QueryError> => {
+  const { segments, traits } = analysis.binding
+  const texts = new Map(opened.map(({ relation, sql }) => [relation, sql]))
+  const length = sum(segments, (segment) => (typeof segment === "object" ? (texts.get(segment)?.length ?? 0) : 0))
+  return traits.namesSubquery || length > run.engine.limits.inlineLength
+    ? Query.overViews(run, analysis, opened)
+    : Effect.succeed(render(segments, (relation) => `(${texts.get(relation)})`, parameterSql(run, analysis)))
+}
+
+const start = (run: Run, analysis: Analysis, opened: Opened): Starting<Rows> =>
+  Effect.flatMap(sqlOf(run, analysis, opened), (sql) =>
+    Telemetry.step("execute")(run.sandbox.stream(sql, run.parameters, isSmall(analysis, opened)))
+  )
+
+const runInWaves = (
+  run: Run,
+  analysis: Analysis,
+  relation: TableRows<Session>,
+  waves: Stream.Stream<ReadonlyArray<Task>, QueryError, Session>
+): Starting<Result> =>
+  Effect.gen(function* () {
+    const empty = { relation, sql: TableScan.empty(relation.schema, relation.metadataColumns), tasks: [] }
+    const { columns } = yield* Effect.scoped(start(run, analysis, [empty]))
+    const rowsOf = (tasks: ReadonlyArray<Task>): Stream.Stream<Batch, QueryError, Session> =>
+      TableScan.openScoped(run, Query.scanOf(analysis, relation), tasks).pipe(
+        Effect.flatMap((sql) => start(run, analysis, [{ relation, sql, tasks }])),
+        Effect.map(({ batches }) => batches),
+        Stream.unwrapScoped
+      )
+    const batches = Stream.flatMap(waves, rowsOf)
+    const limit = analysis.pushdown.pipeline?.limit
+    return { columns, batches: limit === undefined ? batches : TableScan.takeRows(batches, limit), write: undefined }
+  })
+
+const runAtOnce = (run: Run, analysis: Analysis, opened: Opened): Starting<Result> =>
+  Effect.map(start(run, analysis, opened), ({ batches, columns }) => ({ columns, batches, write: undefined }))
+
+export const runQuery = (run: Run, text: string): Starting<Result> =>
+  Effect.gen(function* () {
+    const analysis = yield* Query.analyze(run, { text, parameters: run.parameters })
+    const { pipeline, requests } = analysis.pushdown
+    const [relation] = requests.keys()
+    const takesFirstRows = pipeline?.limit !== undefined && !pipeline.isFiltered && pipeline.limit <= chunkRows
+    if (pipeline?.offset !== 0 || relation?.kind !== "table" || takesFirstRows) {
+      return yield* runAtOnce(run, analysis, yield* Query.open(run, analysis))
+    }
+
+    const scan = Query.scanOf(analysis, relation)
+    // Nothing says how many files hold enough matches, so they are planned and charged as they come.
+    if (pipeline.limit !== undefined) return yield* runInWaves(run, analysis, relation, TableScan.waves(run, scan, 1))
+
+    const tasks = yield* TableScan.plan(scan)
+    return yield* TableScan.fitsOneWave(tasks)
+      ? Effect.flatMap(TableScan.open(run, scan, tasks), (sql) => runAtOnce(run, analysis, [{ relation, sql, tasks }]))
+      : runInWaves(run, analysis, relation, TableScan.waves(run, scan, 16, tasks))
+  })
