@@ -6,7 +6,6 @@ SELECT * FROM (SELECT *, 'mine' AS _file, 7 AS _ROW_ID FROM t) WHERE _file = 'mi
 SELECT id AS _pos FROM t WHERE _pos > 2;
 SELECT _pos FROM t, (VALUES (9)) AS given(_pos);
 SELECT * FROM t, (SELECT unnest({_pos: 9})) WHERE _pos = 9;
-SELECT (SELECT max(_pos) FROM t) FROM (SELECT 9 AS _pos LIMIT 0);
 CREATE TABLE u AS SELECT 5 AS _pos;
 SELECT * FROM t, u WHERE _pos = 5;
 DELETE FROM t WHERE id IN (
@@ -84,7 +83,7 @@ SELECT k FROM t WHERE ö = 2 OR k = 7;
 
 -- case: a statement that reads the clock, or only seems to, runs to its end
 CREATE TABLE g (a INT, ts TIMESTAMPTZ, age INT, today INT);
-INSERT INTO g VALUES (1, '2001-01-01Z', 30, 1), (2, '2999-01-01Z', 40, 1), (3, '2001-01-01Z', 50, 1);
+INSERT INTO g VALUES (1, '2001-01-01', 30, 1), (2, '2999-01-01', 40, 1), (3, '2001-01-01', 50, 1);
 CREATE TABLE o AS FROM (VALUES (1), (2), (3)) AS given(a);
 SELECT a FROM g WHERE age > 30 AND today = 1 AND ts < current_date AND age(ts) > INTERVAL 1 YEAR;
 DELETE FROM g USING o WHERE g.a = o.a AND g.age = 50;

@@ -104,11 +104,18 @@ const bindTable = <R>(
     }
   })
 
-const bindView = <R>(binder: Binder<R>, name: Reference.Qualified, view: View, outer: Place): Resolving<Replacement<R>, R> =>
+const bindView = <R>(
+  binder: Binder<R>,
+  name: Reference.Qualified,
+  view: View,
+  outer: Place
+): Resolving<Replacement<R>, R> =>
   Effect.gen(function* () {
     const views = [...outer.views, name]
     if (outer.views.some((other) => keyOf(other) === keyOf(name))) {
-      return yield* new InvalidStatement({ reason: `These views form a cycle: ${views.map(Identifier.format).join(" -> ")}` })
+      return yield* new InvalidStatement({
+        reason: `These views form a cycle: ${views.map(Identifier.format).join(" -> ")}`
+      })
     }
     const definition = yield* Views.definitionOf(name, view, binder.context.engine.limits.viewDialects)
     const parsed = yield* ParsedQuery.of(binder.context, definition.sql)

@@ -36,7 +36,9 @@ export interface Pushdown<A> {
   /** A relation that is missing here is never read. */
   readonly requests: ReadonlyMap<A, Request>
   /** Present if the query only maps and filters the rows of one scan, and so can run on one part after another. */
-  readonly pipeline: { readonly limit: number | undefined; readonly offset: number; readonly isFiltered: boolean } | undefined
+  readonly pipeline:
+    | { readonly limit: number | undefined; readonly offset: number; readonly isFiltered: boolean }
+    | undefined
   /** The most rows that the result can have, if that is known. */
   readonly maxRows: number | undefined
   /** Whether the result has no more rows than the query reads. */
@@ -68,13 +70,17 @@ const acrossJoins = (
 ): ReadonlyArray<Expression.Expression> =>
   [...new Set(transfers.filter(({ to }) => to.scan === scan).map(({ to }) => to.fieldId))].flatMap((fieldId) => {
     const keys: Array<Plan.Key> = [{ scan, fieldId }]
-    const isSame = (left: Plan.Key, right: Plan.Key): boolean => left.scan === right.scan && left.fieldId === right.fieldId
+    const isSame = (left: Plan.Key, right: Plan.Key): boolean =>
+      left.scan === right.scan && left.fieldId === right.fieldId
     for (const key of keys) {
-      for (const { from, to } of transfers) if (isSame(to, key) && !keys.some((seen) => isSame(seen, from))) keys.push(from)
+      for (const { from, to } of transfers)
+        if (isSame(to, key) && !keys.some((seen) => isSame(seen, from))) keys.push(from)
     }
     return keys
       .slice(1)
-      .flatMap((key) => (parameterized.get(key.scan) ?? []).flatMap((filter) => moved(filter, key.fieldId, fieldId) ?? []))
+      .flatMap((key) =>
+        (parameterized.get(key.scan) ?? []).flatMap((filter) => moved(filter, key.fieldId, fieldId) ?? [])
+      )
   })
 
 /** The filter of each scan, and whether a plan with the values in it might give a narrower one. */
@@ -132,11 +138,15 @@ const pushdownOf = <A extends Columns>(
 
   const { isBoundedByInput, maxRows, pipeline } = plan.shape
   const [limit, offset] = [pipeline?.limit?.(values), pipeline?.offset(values)]
-  const isKnown = pipeline !== undefined && offset !== undefined && (limit !== undefined || pipeline.limit === undefined)
+  const isKnown =
+    pipeline !== undefined && offset !== undefined && (limit !== undefined || pipeline.limit === undefined)
   return {
     pushdown: {
       requests,
-      pipeline: isKnown && requests.size === 1 && stubs.size === 1 ? { limit, offset, isFiltered: pipeline.isFiltered } : undefined,
+      pipeline:
+        isKnown && requests.size === 1 && stubs.size === 1
+          ? { limit, offset, isFiltered: pipeline.isFiltered }
+          : undefined,
       maxRows: maxRows(values),
       isBoundedByInput,
       isPlanned: true
@@ -147,7 +157,9 @@ const pushdownOf = <A extends Columns>(
 
 /** What is not understood prunes nothing. */
 const everything = <A extends Columns>(stubs: Stubs.Stubs<A>): Pushdown<A> => ({
-  requests: new Map(Array.from(stubs.keys(), (relation) => [relation, { filter: Expression.alwaysTrue, columns: undefined }])),
+  requests: new Map(
+    Array.from(stubs.keys(), (relation) => [relation, { filter: Expression.alwaysTrue, columns: undefined }])
+  ),
   pipeline: undefined,
   maxRows: undefined,
   isBoundedByInput: false,
@@ -155,7 +167,11 @@ const everything = <A extends Columns>(stubs: Stubs.Stubs<A>): Pushdown<A> => ({
 })
 
 /** The query over its stubs, with its values in it. Throws `InvalidStatement`. */
-export const withValues = (segments: Segments<Columns>, stubs: Stubs.Stubs, parameters: ReadonlyArray<Parameter>): string =>
+export const withValues = (
+  segments: Segments<Columns>,
+  stubs: Stubs.Stubs,
+  parameters: ReadonlyArray<Parameter>
+): string =>
   Stubs.querySql(segments, stubs, (position) => {
     const parameter = parameters[position - 1]
     return parameter === undefined ? `$${position}` : constantSql(parameter)
@@ -180,7 +196,12 @@ export const of = <R>(
       if (found && !found.wantsValues) return found.pushdown
     }
 
-    const custom = yield* Plan.of(compiler, stubs, yield* attempt(() => withValues(segments, stubs, parameters)), isReusable)
+    const custom = yield* Plan.of(
+      compiler,
+      stubs,
+      yield* attempt(() => withValues(segments, stubs, parameters)),
+      isReusable
+    )
     if (custom) return (yield* attempt(() => pushdownOf(custom, stubs, values))).pushdown
     // A query that is wrong fails here, before any file is fetched.
     yield* Stubs.describe(compiler, segments, parameters)

@@ -27,7 +27,11 @@ type Querying<A, R> = Effect.Effect<A, QueryError, R>
 
 type Names = Pick<Binding.Options<never>, "locals" | "place" | "target">
 
-const bind = <R>(context: Context<R>, query: Query, { locals, place, target }: Names): Querying<Binding.Binding<R>, R> =>
+const bind = <R>(
+  context: Context<R>,
+  query: Query,
+  { locals, place, target }: Names
+): Querying<Binding.Binding<R>, R> =>
   Binding.bind(context, query, {
     locals,
     place,
@@ -45,10 +49,20 @@ export const scanOf = <R>({ pushdown }: Analysis<R>, relation: TableRows<R>): Ta
   const { at, metadataColumns, table } = relation
   const { columns, filter } = pushdown.requests.get(relation) ?? {}
   const { isFiltered, limit, offset = 0 } = pushdown.pipeline ?? {}
-  return { table, at, columns, filter, metadataColumns, rowLimit: limit === undefined || isFiltered ? undefined : limit + offset }
+  return {
+    table,
+    at,
+    columns,
+    filter,
+    metadataColumns,
+    rowLimit: limit === undefined || isFiltered ? undefined : limit + offset
+  }
 }
 
-const stageMetadata = <R>(context: Context<R>, { at, metadataTable, schema, table }: MetadataRows<R>): Querying<string, R> =>
+const stageMetadata = <R>(
+  context: Context<R>,
+  { at, metadataTable, schema, table }: MetadataRows<R>
+): Querying<string, R> =>
   Effect.gen(function* () {
     const staged = yield* stage(context, schema.fields)
     yield* forEachRun(context.engine, schema.fields, MetadataTable.rows(table, metadataTable, at), staged.add)
@@ -67,7 +81,11 @@ const openOne = <R>(context: Context<R>, analysis: Analysis<R>, relation: Relati
   switch (relation.kind) {
     case "table":
       return analysis.pushdown.requests.has(relation)
-        ? Effect.map(TableScan.read(context, scanOf(analysis, relation)), ({ sql, tasks }) => ({ relation, sql, tasks }))
+        ? Effect.map(TableScan.read(context, scanOf(analysis, relation)), ({ sql, tasks }) => ({
+            relation,
+            sql,
+            tasks
+          }))
         : Effect.succeed({ relation, sql: TableScan.empty(relation.schema, relation.metadataColumns), tasks: [] })
     case "metadata":
       return Effect.map(stageMetadata(context, relation), (sql) => ({ relation, sql, tasks: undefined }))

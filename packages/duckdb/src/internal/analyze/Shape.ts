@@ -49,7 +49,13 @@ const pipelineOf = (node: Node.Node): Pipeline | undefined => {
   return { limit, offset: offset["type"] === "UNSET" ? none : countOf(offset), isFiltered: below.isFiltered }
 }
 
-const rowByRow = new Set<unknown>(["LOGICAL_PROJECTION", "LOGICAL_FILTER", "LOGICAL_ORDER_BY", "LOGICAL_WINDOW", "LOGICAL_DISTINCT"])
+const rowByRow = new Set<unknown>([
+  "LOGICAL_PROJECTION",
+  "LOGICAL_FILTER",
+  "LOGICAL_ORDER_BY",
+  "LOGICAL_WINDOW",
+  "LOGICAL_DISTINCT"
+])
 
 const maxRowsOf = (node: Node.Node): Count => {
   if (rowByRow.has(node["type"])) return maxRowsOf(Node.children(node)[0] ?? {})

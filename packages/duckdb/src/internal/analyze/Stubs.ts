@@ -20,7 +20,12 @@ const columnsSql = (columns: Columns["hidden"]): string =>
 
 const digestOf = (text: string): string => hash("sha256", text).slice(0, 32)
 
-const shapeOf = ({ id, name, type }: Type.Field): unknown => [id, name, Type.format(type), Type.children(type).map(shapeOf)]
+const shapeOf = ({ id, name, type }: Type.Field): unknown => [
+  id,
+  name,
+  Type.format(type),
+  Type.children(type).map(shapeOf)
+]
 
 const digests = new WeakMap<TableSchema, string>()
 
@@ -38,7 +43,8 @@ export const of = <A extends Columns>(segments: Segments<A>): Stubs<A> =>
 export const creationSql = (stubs: Stubs): string =>
   Array.from(
     stubs,
-    ([{ hidden, schema }, name]) => `CREATE TEMP TABLE IF NOT EXISTS ${name} (${columnsSql([...schema.fields, ...hidden])});`
+    ([{ hidden, schema }, name]) =>
+      `CREATE TEMP TABLE IF NOT EXISTS ${name} (${columnsSql([...schema.fields, ...hidden])});`
   ).join("")
 
 export const querySql = (segments: Segments<Columns>, stubs: Stubs, parameter?: (position: number) => string): string =>

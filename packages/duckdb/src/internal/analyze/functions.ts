@@ -53,7 +53,8 @@ const clockMacros = {
   get_current_time: as("TIMETZ"),
   current_localtime: (now: string) => as("TIME")(`CAST(${now} AS TIMESTAMP)`),
   current_localtimestamp: as("TIMESTAMP"),
-  age: (now: string) => `(since) AS system.main.age(CAST(${now} AS DATE), since), (till, since) AS system.main.age(till, since)`
+  age: (now: string) =>
+    `(since) AS system.main.age(CAST(${now} AS DATE), since), (till, since) AS system.main.age(till, since)`
 }
 
 export type ClockFunction = keyof typeof clockMacros
@@ -64,5 +65,8 @@ export type ClockFunction = keyof typeof clockMacros
  */
 export const stopClockSql = (functions: Iterable<ClockFunction>, nowMs: number): string => {
   const now = literalSql(Type.timestamptz, BigInt(Math.floor(nowMs)) * 1000n)
-  return Array.from(functions, (name) => `CREATE OR REPLACE TEMP MACRO ${quoteName(name)}${clockMacros[name](now)}`).join(";")
+  return Array.from(
+    functions,
+    (name) => `CREATE OR REPLACE TEMP MACRO ${quoteName(name)}${clockMacros[name](now)}`
+  ).join(";")
 }

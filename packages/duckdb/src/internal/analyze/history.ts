@@ -13,7 +13,8 @@ const wholeNumber = (value: unknown): bigint | undefined =>
   typeof value === "bigint" || (typeof value === "number" && Number.isSafeInteger(value)) ? BigInt(value) : undefined
 
 const versionOf = ({ refs }: TableMetadata, value: unknown): Selector | undefined => {
-  if (typeof value === "string") return /^-?\d+$/.test(value) && !refs.has(value) ? { snapshotId: BigInt(value) } : { ref: value }
+  if (typeof value === "string")
+    return /^-?\d+$/.test(value) && !refs.has(value) ? { snapshotId: BigInt(value) } : { ref: value }
   const snapshotId = wholeNumber(value)
   return snapshotId === undefined ? undefined : { snapshotId }
 }

@@ -72,7 +72,9 @@ export const find = (root: Node.Node): Joins => {
   const outputs = (node: Node.Node, [first, second]: ReadonlyArray<Outputs | undefined>): Outputs | undefined => {
     switch (node["type"]) {
       case "LOGICAL_GET":
-        return Node.children(node).length > 0 ? undefined : outputsOf(node).map((column) => ({ get: node, column, isCast: false }))
+        return Node.children(node).length > 0
+          ? undefined
+          : outputsOf(node).map((column) => ({ get: node, column, isCast: false }))
       case "LOGICAL_FILTER":
         return first
       case "LOGICAL_PROJECTION":

@@ -64,7 +64,8 @@ const castThrough = (
   let result: Constant | undefined
   for (const type of types) {
     // Printing a value need not give the text that it was read from.
-    if (type === undefined || (type.kind === "string" && result !== undefined && result.type.kind !== "string")) return undefined
+    if (type === undefined || (type.kind === "string" && result !== undefined && result.type.kind !== "string"))
+      return undefined
     if (value === null) result = { type, datum: null }
     else {
       const datum = castsPlainly(value, type, isUtc) ? Either.getOrUndefined(Datum.fromValue(type, value)) : undefined
@@ -102,7 +103,10 @@ export const valueIn = (node: Node.Node | undefined, { isUtc, parameters }: Valu
 const isList = (value: Parameter): value is ReadonlyArray<Parameter> => Array.isArray(value)
 
 /** The items of a parameter that is a list. */
-export const valuesIn = (node: Node.Node | undefined, values: Values): ReadonlyArray<Constant | undefined> | undefined => {
+export const valuesIn = (
+  node: Node.Node | undefined,
+  values: Values
+): ReadonlyArray<Constant | undefined> | undefined => {
   const found = node && castParameter(node, values.parameters)
   if (found === undefined || !isList(found.value)) return undefined
   const types = found.types.map((type) => typeOf(Node.child(Node.child(type, "type_info"), "child_type")))

@@ -93,7 +93,8 @@ export const find = (tree: Node.Node): References => {
 
   const noteCall = (node: Node.Node, written: string): void => {
     const name = fold(written)
-    if (Functions.refusedFunctions.has(name)) refuse(`A query reaches only Iceberg tables, so it cannot call ${written}`)
+    if (Functions.refusedFunctions.has(name))
+      refuse(`A query reaches only Iceberg tables, so it cannot call ${written}`)
     const [first, second] = pathOf(node)
     if (Functions.clockFunctions.has(name) && second !== undefined && builtInSchemas.has(fold(String(first)))) {
       refuse(`Call ${written} without a schema`)
@@ -143,7 +144,9 @@ export const find = (tree: Node.Node): References => {
       traits.columnAliases.add(fold(String(alias)))
     }
     traits.isVolatile ||= node["sample"] !== undefined
-    traits.needsParameters ||= Node.children(node, "orders").some((order) => isParameter(Node.child(order, "expression")))
+    traits.needsParameters ||= Node.children(node, "orders").some((order) =>
+      isParameter(Node.child(order, "expression"))
+    )
     if (node["function_name"] !== undefined) noteCall(node, Node.text(node, "function_name"))
 
     switch (type) {

@@ -48,9 +48,11 @@ const openPivotColumns = (tokens: ReadonlyArray<Token>, pivot: number): Readonly
   const columns: Array<Span> = []
   let first = (level[on] ?? 0) + 1
   let isListed = false
+  let openCases = 0
   for (const [position, index] of level.entries()) {
     if (position <= on) continue
-    isListed ||= keyAt(index) === "IN"
+    openCases += keyAt(index) === "CASE" ? 1 : keyAt(index) === "END" ? -1 : 0
+    isListed ||= keyAt(index) === "IN" && openCases === 0
     const next = level[position + 1]
     const isLast = next === undefined || afterPivotColumns.has(keyAt(next))
     if (!isLast && keyAt(next) !== ",") continue

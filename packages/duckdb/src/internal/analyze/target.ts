@@ -37,13 +37,22 @@ const isOneScan = (node: Node.Node): boolean => {
   return (node["type"] === "LOGICAL_FILTER" ? child : node)["type"] === "LOGICAL_GET"
 }
 
-const equalitiesOf = (root: Node.Node, { schema }: Target, stub: string, locals: ReadonlyArray<string>): ReadonlyArray<Equality> =>
+const equalitiesOf = (
+  root: Node.Node,
+  { schema }: Target,
+  stub: string,
+  locals: ReadonlyArray<string>
+): ReadonlyArray<Equality> =>
   Joins.find(root).dependencies.flatMap(({ from, to }) => {
     const field = tableOf(to.get) === stub && !to.isCast ? fieldOf(schema.fields, to.column) : undefined
     const isWholeColumn = Node.items(from.column, "child_indexes").length === 0
     const localColumn = Node.items(from.get, "names")[Node.number(from.column, "index") ?? -1]
     const local = tableOf(from.get)
-    return field && schema.fields.includes(field) && locals.includes(local) && isWholeColumn && typeof localColumn === "string"
+    return field &&
+      schema.fields.includes(field) &&
+      locals.includes(local) &&
+      isWholeColumn &&
+      typeof localColumn === "string"
       ? { column: field.name, local, localColumn }
       : []
   })

@@ -27,19 +27,28 @@ export const definitionOf = (
   view: View,
   dialects: ReadonlyArray<string>
 ): Either.Either<Definition, Unsupported> => {
-  const { defaultCatalog = name.catalog, defaultNamespace, representations } = ViewMetadata.currentVersion(view.metadata)
+  const {
+    defaultCatalog = name.catalog,
+    defaultNamespace,
+    representations
+  } = ViewMetadata.currentVersion(view.metadata)
   const [chosen] = dialects.flatMap((wanted) => representations.filter(({ dialect }) => sameName(dialect, wanted)))
   if (chosen === undefined) {
     const written = representations.map(({ dialect }) => dialect).join(" and ") || "no SQL dialect"
     const feature = `the view ${Identifier.format(name)}, which is written for ${written} (see viewDialects)`
     return Either.left(new Unsupported({ feature }))
   }
-  const defaults = { catalog: defaultCatalog, namespace: defaultNamespace.length > 0 ? defaultNamespace : name.namespace }
+  const defaults = {
+    catalog: defaultCatalog,
+    namespace: defaultNamespace.length > 0 ? defaultNamespace : name.namespace
+  }
   return Either.right({ name, view, sql: chosen.sql, dialect: fold(chosen.dialect), defaults })
 }
 
 const broken = ({ name }: Definition, cause: string): InvalidStatement =>
-  new InvalidStatement({ reason: `The view ${Identifier.format(name)} does not fit its tables as they are now: ${cause}` })
+  new InvalidStatement({
+    reason: `The view ${Identifier.format(name)} does not fit its tables as they are now: ${cause}`
+  })
 
 /**
  * The view's query under the view's own columns. It is first bound by itself: within the reader's query, a name that its

@@ -23,7 +23,9 @@ export const changeCatalog = (run: Run, statement: CatalogChange): Running<unkno
       const ifExists = tolerating(statement.ifExists, "NoSuchTable", "NoSuchView")
       if (statement.kind === "drop") {
         const { force, operation } = statement
-        return yield* ifExists(operation === "purgeTable" ? catalog.purgeTable(identifier, { force }) : catalog[operation](identifier))
+        return yield* ifExists(
+          operation === "purgeTable" ? catalog.purgeTable(identifier, { force }) : catalog[operation](identifier)
+        )
       }
 
       const { catalog: catalogName = catalog.name, name, namespace = identifier.namespace } = statement.to

@@ -103,8 +103,12 @@ export const createTable = (run: Run, statement: CreateTable, isAlone: boolean):
     return yield* appendFiles(workspace, yield* writeData(workspace, rows.query))
   })
 
- /** A query that gives the view's columns under their names, wherever its tables gain others. */
-const viewSql = Effect.fnUntraced(function* (run: Run, { names, query }: CreateView, columns: ReadonlyArray<TypedColumn>) {
+/** A query that gives the view's columns under their names, wherever its tables gain others. */
+const viewSql = Effect.fnUntraced(function* (
+  run: Run,
+  { names, query }: CreateView,
+  columns: ReadonlyArray<TypedColumn>
+) {
   // The name of a subquery without an alias is its text, which need not be the same when the view is read.
   const { namesSubquery, selectsStar } = yield* Query.inspect(run, query)
   const wanted = columns.map(({ name }, index) => quoteName(names[index] ?? name))

@@ -33,7 +33,9 @@ export const explainScans = (run: Run, text: string): Running =>
           Identifier.format(table.identifier),
           snapshot?.snapshotId ?? null,
           schema.fields.flatMap(({ name }) => ((scan.columns?.includes(name) ?? true) ? name : [])).join(", "),
-          Expression.format(Expression.unbind(yield* Expression.bind(scan.filter ?? Expression.alwaysTrue, schema), schema)),
+          Expression.format(
+            Expression.unbind(yield* Expression.bind(scan.filter ?? Expression.alwaysTrue, schema), schema)
+          ),
           report.manifestsRead,
           report.manifestsPruned,
           report.filesSelected,

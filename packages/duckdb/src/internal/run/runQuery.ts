@@ -29,7 +29,8 @@ const areSmall = (tasks: ReadonlyArray<Task> | undefined): boolean =>
   sum(tasks, ({ file }) => file.sizeInBytes) <= 4 * mebibyte
 
 const isSmall = ({ pushdown }: Analysis, opened: Opened): boolean =>
-  (pushdown.maxRows ?? Infinity) <= chunkRows || (pushdown.isBoundedByInput && opened.every(({ tasks }) => areSmall(tasks)))
+  (pushdown.maxRows ?? Infinity) <= chunkRows ||
+  (pushdown.isBoundedByInput && opened.every(({ tasks }) => areSmall(tasks)))
 
 /** Past this length, DuckDB takes longer to parse a value than to bind the query again. */
 const maxConstantLength = 2000
