@@ -169,7 +169,12 @@ describe("the time", () => {
       )
       expect(row).toEqual([
         ...Array(6).fill("2001-02-03T20:05:06.007000Z"),
-        ...["2001-02-04", "2001-02-04", "2001-02-04T05:05:06.007000", "05:05:06.007000", "05:05:06.007+09", "P3D"]
+        "2001-02-04",
+        "2001-02-04",
+        "2001-02-04T05:05:06.007000",
+        "05:05:06.007000",
+        "05:05:06.007+09",
+        "P0M3DT0S"
       ])
     })
   )
@@ -221,6 +226,6 @@ it("every function of DuckDB's whose result can vary is known to us", async () =
       .getRows()
       .flat()
       .filter((name) => !known.has(name))
-      .sort()
+      .sort((a, b) => (String(a) < String(b) ? -1 : 1))
   ).toEqual(sameInEverySandbox)
 })
