@@ -6,6 +6,7 @@ import { readFile } from "node:fs/promises"
 import {
   atMost,
   type Command,
+  fromEnvironment,
   parse,
   type Parsed,
   propertiesOf,
@@ -61,9 +62,9 @@ export const serve: Command = Effect.fnUntraced(function* (args) {
   const { "metrics-port": metricsPort, "token-lifetime": lifetime } = values
   const server = Server.layer({
     ...(yield* warehouseOf(values)),
-    name: values.catalog,
-    location: values.location,
-    movedFrom: values["moved-from"],
+    name: values.catalog ?? fromEnvironment("ICEBERG_CATALOG"),
+    location: values.location ?? fromEnvironment("ICEBERG_LOCATION"),
+    movedFrom: values["moved-from"] ?? fromEnvironment("ICEBERG_MOVED_FROM"),
     properties: yield* propertiesOf(values.conf),
     host: values.host,
     port: yield* wholeNumber(values.port ?? "8181", "--port", maxPort),
