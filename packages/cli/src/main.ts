@@ -12,7 +12,10 @@ const commands = new Map<string, () => Promise<Command>>([
   ["register", async () => (await import("./commands/register.js")).register],
   ["serve", async () => (await import("./commands/serve.js")).serve],
   ["client", async () => (await import("./commands/principals.js")).client],
-  ["principal", async () => (await import("./commands/principals.js")).principal]
+  ["principal", async () => (await import("./commands/principals.js")).principal],
+  ["role", async () => (await import("./commands/roles.js")).role],
+  ["keys", async () => (await import("./commands/keys.js")).keys],
+  ["backup", async () => (await import("./commands/backup.js")).backup]
 ])
 
 const run = ([name, ...args]: ReadonlyArray<string>): Effect.Effect<void, Error> => {

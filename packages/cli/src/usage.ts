@@ -13,22 +13,36 @@ export const usage = `Apache Iceberg from the command line.
 
   effect-iceberg serve WAREHOUSE [--port N] [--host HOST] [--public-url URL] [--location URL] [--catalog NAME]
                        [--conf KEY=VALUE]... [--trust-issuer URL]... [--audience NAME] [--token-lifetime SECONDS]
+                       [--tls-cert PATH --tls-key PATH] [--metrics-port N] [--moved-from DIR]
       Serves the REST catalog, on 127.0.0.1:8181 by default.
 
-  effect-iceberg client add ID WAREHOUSE RIGHTS [--impersonator]
-  effect-iceberg client list WAREHOUSE [--format table|json|csv]
-  effect-iceberg client remove ID WAREHOUSE
-      Manages OAuth2 clients. "add" prints ID:SECRET, once.
+  effect-iceberg role set NAME SERVER --file PATH [--catalog NAME]
+  effect-iceberg role list SERVER [--format table|json|csv]
+  effect-iceberg role remove NAME SERVER
+      Manages roles: grants on namespaces and tables, with row filters and masks, in JSON.
 
-  effect-iceberg principal add SUBJECT --issuer ISSUER WAREHOUSE RIGHTS
-  effect-iceberg principal list WAREHOUSE [--format table|json|csv]
-  effect-iceberg principal remove SUBJECT --issuer ISSUER WAREHOUSE
+  effect-iceberg client add|set ID SERVER RIGHTS [--impersonator] [--engine] [--admin]
+  effect-iceberg client rotate ID SERVER [--grace DURATION]
+  effect-iceberg client list SERVER [--format table|json|csv]
+  effect-iceberg client remove ID SERVER
+      Manages OAuth2 clients. "add" and "rotate" print ID:SECRET, once. "set" replaces all but the secret.
+
+  effect-iceberg principal add|set SUBJECT --issuer ISSUER SERVER RIGHTS
+  effect-iceberg principal list SERVER [--format table|json|csv]
+  effect-iceberg principal remove SUBJECT --issuer ISSUER SERVER
       Manages the users of a trusted issuer, or of an impersonating client, whose id is then the issuer.
+
+  effect-iceberg keys rotate SERVER
+      Signs tokens with a new key. Those of the old one stay good until they expire.
+
+  effect-iceberg backup --warehouse DIR FILE
+      Copies the warehouse's SQLite database, which may be in use, to a new file.
 
 WAREHOUSE   --warehouse DIR [--database POSTGRES_URL]
 CONNECTION  WAREHOUSE, or --uri URL with --credential ID:SECRET or --token TOKEN
             Both take --catalog NAME, and --conf KEY=VALUE with Iceberg's property names.
-RIGHTS      --scope "SCOPES" [--catalog NAME] [--namespace NAME]...
+SERVER      WAREHOUSE, or --uri URL with the --credential or --token of a client marked --admin
+RIGHTS      [--scope "SCOPES" [--catalog NAME] [--namespace NAME]...] [--role NAME]... [--attribute KEY=VALUE]...
 
 Secrets can come from ICEBERG_CREDENTIAL, ICEBERG_TOKEN and ICEBERG_DATABASE_URL. ICEBERG_CONF_S3_SECRET__ACCESS__KEY
 sets s3.secret-access-key, and so for any property: "_" stands for "." and "__" for "-".`

@@ -16,7 +16,9 @@ it.scopedLive("serves HTTPS, and its metrics on another port", () =>
     const cwd = yield* Process.tempFolder
     const request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -days 1 -subj /CN=lake"
     yield* Process.run("openssl", [...request.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], { cwd })
-    const credential = (yield* Cli.run(["client", "add", "root", "--admin", ...scope, "--warehouse", "lake"], { cwd })).trim()
+    const credential = (yield* Cli.run(["client", "add", "root", "--admin", ...scope, "--warehouse", "lake"], {
+      cwd
+    })).trim()
     const flags = (key) => ["--warehouse", "lake", "--tls-cert", "cert.pem", "--tls-key", key, "--metrics-port", "0"]
     const server = yield* Cli.serve(flags("key.pem"), { cwd })
     expect(server.url).toMatch(/^https:/)
@@ -30,7 +32,9 @@ it.scopedLive("serves HTTPS, and its metrics on another port", () =>
     const metrics = yield* Effect.promise(async () => (await fetch(/metrics at (\S+)/.exec(server.stderr())[1])).text())
     expect(metrics).toContain('iceberg_server_requests_total{operation="rotateKeys",status="200"} 1\n')
 
-    const wrong = yield* Process.start(process.execPath, [Cli.binary, "serve", "--port", "0", ...flags("cert.pem")], { cwd })
+    const wrong = yield* Process.start(process.execPath, [Cli.binary, "serve", "--port", "0", ...flags("cert.pem")], {
+      cwd
+    })
     expect(yield* Effect.promise(() => wrong.exited)).toBe(1)
     expect(wrong.stderr()).toContain("TLS needs a certificate and its unencrypted key")
   })

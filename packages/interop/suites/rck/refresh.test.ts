@@ -12,7 +12,9 @@ const lifetimeMs = 4000
 it.scopedLive("Java's client recovers from a missed refresh, by exchanging its expired token", () =>
   Effect.gen(function* () {
     const grants = []
-    const logger = Logger.make(({ annotations }) => HashMap.forEach(annotations, (value, key) => key === "grant" && grants.push(value)))
+    const logger = Logger.make(({ annotations }) =>
+      HashMap.forEach(annotations, (value, key) => key === "grant" && grants.push(value))
+    )
     const services = yield* Layer.build(
       Server.layer({ warehouse: yield* Process.tempFolder, tokenLifetime: lifetimeMs }).pipe(
         Layer.provide(Logger.replace(Logger.defaultLogger, logger))
@@ -28,11 +30,15 @@ it.scopedLive("Java's client recovers from a missed refresh, by exchanging its e
       ["-cp", join(yield* Programs.compatibilityKit, "*"), "-XX:TieredStopAtLevel=1", source, url],
       { env: { CREDENTIAL: Redacted.value(credential) } }
     )
-    const listsAfter = (ms) => Process.waitUntil(java, () => Number(/listed at (\d+)\n$/.exec(java.stdout())?.[1]) > ms, 60)
+    const listsAfter = (ms) =>
+      Process.waitUntil(java, () => Number(/listed at (\d+)\n$/.exec(java.stdout())?.[1]) > ms, 60)
     yield* listsAfter(0)
 
     java.child.kill("SIGSTOP")
-    yield* Effect.ensuring(Effect.sleep(lifetimeMs + 2000), Effect.sync(() => java.child.kill("SIGCONT")))
+    yield* Effect.ensuring(
+      Effect.sleep(lifetimeMs + 2000),
+      Effect.sync(() => java.child.kill("SIGCONT"))
+    )
     grants.length = 0
     // A reply may have been waiting for it all through the pause.
     yield* listsAfter(Date.now() + 1000)
