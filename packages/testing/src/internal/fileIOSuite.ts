@@ -1,6 +1,6 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Access, Files } from "@effect-iceberg/core/FileIO"
-import { expect } from "@effect/vitest"
+import { expect } from "./vitest.js"
 import * as Arr from "effect/Array"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"

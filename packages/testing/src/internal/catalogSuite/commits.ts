@@ -5,7 +5,7 @@ import * as TableRequirement from "@effect-iceberg/format/TableRequirement"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import type { TableUpdate } from "@effect-iceberg/format/TableUpdate"
 import * as Type from "@effect-iceberg/format/Type"
-import { expect } from "@effect/vitest"
+import { expect } from "../vitest.js"
 import * as Effect from "effect/Effect"
 import { expectFailure, schema, type Test, test } from "./harness.js"
 

@@ -1,4 +1,4 @@
-import { expect } from "@effect/vitest"
+import { expect } from "../vitest.js"
 import * as Effect from "effect/Effect"
 import { expectFailure, freshNamespace, schema, type Test, test } from "./harness.js"
 

@@ -1,7 +1,7 @@
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableUpdate from "@effect-iceberg/format/TableUpdate"
-import { expect } from "@effect/vitest"
+import { expect } from "../vitest.js"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"

@@ -1,6 +1,6 @@
 import * as ViewMetadata from "@effect-iceberg/format/ViewMetadata"
 import type { ViewUpdate } from "@effect-iceberg/format/ViewUpdate"
-import { expect } from "@effect/vitest"
+import { expect } from "../vitest.js"
 import * as Effect from "effect/Effect"
 import { expectFailure, schema, type Test, test } from "./harness.js"
 
