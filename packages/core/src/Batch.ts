@@ -1,9 +1,10 @@
 /** Rows, held by column. */
 import type * as Datum from "@effect-iceberg/format/Datum"
-import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
-import { rowMismatch } from "./internal/rowMismatch.js"
-import { RowMismatch } from "./QueryError.js"
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import * as Rows from "./private/Rows.js"
+import type { RowMismatch } from "./QueryError.js"
 
 /**
  * A cell. Primitives are `Datum.Value`s: 64-bit integers are `bigint`, and decimals, dates and times are exact text.
@@ -53,14 +54,16 @@ export type Decoder<A, I = unknown, R = never> = Schema.Schema<A, I, R> | ((row:
 export const decode = <A, I, R>(
   decoder: Decoder<A, I, R>
 ): ((batch: Batch) => Effect.Effect<ReadonlyArray<A>, RowMismatch, R>) => {
-  const schemaOf = (candidate: Decoder<A, I, R>): candidate is Schema.Schema<A, I, R> => Schema.isSchema(candidate)
-  if (schemaOf(decoder)) {
-    const decodeAll = Schema.decodeUnknown(Schema.Array(decoder))
-    return (batch) => Effect.mapError(decodeAll(toRows(batch)), rowMismatch)
-  }
-  return (batch) =>
-    Effect.try({
-      try: () => toRows(batch).map((row) => decoder(row)),
-      catch: (error) => new RowMismatch({ reason: error instanceof Error ? error.message : String(error) })
-    })
+  const step = Rows.decoder(decoder)
+  return (batch) => step(toRows(batch), 0)
 }
+
+/** Decodes batches as they arrive. An error numbers its row from the start of the stream. */
+export const decodeStream = <A, I, R, E, R2>(
+  decoder: Decoder<A, I, R>,
+  batches: Stream.Stream<Batch, E, R2>
+): Stream.Stream<A, E | RowMismatch, R | R2> =>
+  Stream.suspend(() => {
+    const step = Rows.counting(Rows.decoder(decoder))
+    return Stream.flattenIterables(Stream.mapEffect(batches, (batch) => step(toRows(batch))))
+  })

@@ -1,40 +1,42 @@
 /** Runs SQL as the current session. All but {@link execute} are read-only, and refuse anything but a single query. */
 import * as Effect from "effect/Effect"
+import { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Batch from "./Batch.js"
 import { collect } from "./internal/collect.js"
-import { type Options, QueryEngine, type WriteResult } from "./QueryEngine.js"
-import type { QueryError } from "./QueryError.js"
+import { toReadError } from "./internal/readError.js"
+import * as Rows from "./private/Rows.js"
+import { type Options, QueryEngine, type Result, type WriteResult } from "./QueryEngine.js"
+import type { QueryError, ReadError } from "./QueryError.js"
 import type { Session } from "./Session.js"
 import type { Statement } from "./Sql.js"
 
-const read = (
-  statement: Statement,
-  isCollected: boolean
-): Stream.Stream<Batch.Batch, QueryError, QueryEngine | Session> =>
-  QueryEngine.pipe(
-    Effect.flatMap((engine) => engine.execute(statement, { readOnly: true, isCollected })),
-    Effect.map((result) => result.batches),
-    Stream.unwrapScoped
-  )
+type Needs = QueryEngine | Session
+
+const start = (statement: Statement, isCollected: boolean): Effect.Effect<Result, QueryError, Needs | Scope> =>
+  Effect.flatMap(QueryEngine, (engine) => engine.execute(statement, { readOnly: true, isCollected }))
 
 /** A query's result as batches of columns, the fastest form. Ending the stream early cancels the query. */
-export const batches = (statement: Statement): Stream.Stream<Batch.Batch, QueryError, QueryEngine | Session> =>
-  read(statement, false)
+export const batches = (statement: Statement): Stream.Stream<Batch.Batch, ReadError, Needs> =>
+  Stream.mapError(Stream.unwrapScoped(Effect.map(start(statement, false), (result) => result.batches)), toReadError)
 
 /** A query's rows, decoded as they arrive, in bounded memory. */
 export const stream = <A, I = unknown, R = never>(
   decoder: Batch.Decoder<A, I, R>,
   statement: Statement
-): Stream.Stream<A, QueryError, QueryEngine | Session | R> =>
-  batches(statement).pipe(Stream.mapEffect(Batch.decode(decoder)), Stream.flattenIterables)
+): Stream.Stream<A, ReadError, Needs | R> => Batch.decodeStream(decoder, batches(statement))
 
 /** All of a query's rows, decoded. A result that would fill a quarter of the heap fails with `LimitExceeded`. */
 export const rows = <A, I = unknown, R = never>(
   decoder: Batch.Decoder<A, I, R>,
   statement: Statement
-): Effect.Effect<Array<A>, QueryError, QueryEngine | Session | R> =>
-  collect(read(statement, true), Batch.decode(decoder))
+): Effect.Effect<Array<A>, ReadError, Needs | R> =>
+  Effect.scopedWith((scope) =>
+    Effect.flatMap(Effect.provideService(start(statement, true), Scope, scope), (result) => {
+      const decode = Rows.counting(Rows.decoder(decoder))
+      return collect(result.batches, (batch) => decode(Batch.toRows(batch)))
+    })
+  ).pipe(Effect.mapError(toReadError))
 
 /** What the last statement gave. */
 export interface Outcome {

@@ -2,7 +2,8 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as Batch from "./Batch.js"
-import type { QueryError } from "./QueryError.js"
+import { toReadError } from "./internal/readError.js"
+import type { ReadError } from "./QueryError.js"
 import type { Table } from "./Table.js"
 import { type Options, TableReader } from "./TableReader.js"
 
@@ -10,13 +11,13 @@ import { type Options, TableReader } from "./TableReader.js"
 export const batches = <R>(
   table: Table<R>,
   options: Options = {}
-): Stream.Stream<Batch.Batch, QueryError, TableReader | R> =>
-  Stream.unwrap(Effect.map(TableReader, (reader) => reader.read(table, options)))
+): Stream.Stream<Batch.Batch, ReadError, TableReader | R> =>
+  Stream.unwrap(Effect.map(TableReader, (reader) => Stream.mapError(reader.read(table, options), toReadError)))
 
 /** The rows, decoded as they arrive. With `appendedAfter`, those appended between that snapshot and the one at `at`. */
 export const stream = <A, R, I = unknown, R2 = never>(
   decoder: Batch.Decoder<A, I, R2>,
   table: Table<R>,
   options?: Options
-): Stream.Stream<A, QueryError, TableReader | R | R2> =>
-  batches(table, options).pipe(Stream.mapEffect(Batch.decode(decoder)), Stream.flattenIterables)
+): Stream.Stream<A, ReadError, TableReader | R | R2> =>
+  Batch.decodeStream(decoder, batches(table, options))

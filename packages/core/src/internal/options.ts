@@ -1,7 +1,7 @@
 /** Checks the options of a call that changes data, where a slip that the types let through could cost rows. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Duration from "effect/Duration"
-import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 
@@ -23,6 +23,7 @@ export const count: Rule = {
   expected: "a whole number from 1 up",
   accepts: (value) => Predicate.isNumber(value) && Number.isInteger(value) && value > 0
 }
+export const record: Rule = { expected: "an object", accepts: Predicate.isRecord }
 export const listOf = (items: string, accepts: Rule["accepts"]): Rule => ({
   expected: `an array of ${items}`,
   accepts: (value) => Array.isArray(value) && value.every((item) => accepts(item))
@@ -33,21 +34,23 @@ export const duration: Rule = {
 }
 export const required = (rule: Rule): Rule => ({ ...rule, isRequired: true })
 
+const refuse = (reason: string): Either.Either<never, Invalid> => Either.left(new Invalid({ reason }))
+
 /** Refuses an option that `call` does not have, and a value of the wrong kind. `undefined` stands for no value. */
 export const check = (
   call: string,
   rules: Readonly<Record<string, Rule>>,
   options: unknown = {}
-): Effect.Effect<void, Invalid> => {
-  if (!Predicate.isRecord(options)) return new Invalid({ reason: `The options of ${call} must be an object` })
+): Either.Either<void, Invalid> => {
+  if (!Predicate.isRecord(options)) return refuse(`The options of ${call} must be an object`)
   const unknown = Object.keys(options).find((key) => !Object.hasOwn(rules, key))
   if (unknown !== undefined) {
-    return new Invalid({ reason: `${call} has no option "${unknown}". It has ${Object.keys(rules).join(", ")}` })
+    return refuse(`${call} has no option "${unknown}". It has ${Object.keys(rules).join(", ")}`)
   }
   for (const [key, { accepts, expected, isRequired }] of Object.entries(rules)) {
     if (options[key] === undefined ? isRequired : !accepts(options[key])) {
-      return new Invalid({ reason: `The option ${key} of ${call} must be ${expected}` })
+      return refuse(`The option ${key} of ${call} must be ${expected}`)
     }
   }
-  return Effect.void
+  return Either.void
 }

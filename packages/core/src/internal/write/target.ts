@@ -1,15 +1,14 @@
 /** Runs a write against a name, a table or a transaction. */
-import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
 import * as RowChanges from "../../private/RowChanges.js"
 import type { WriteResult } from "../../QueryEngine.js"
 import type { QueryError } from "../../QueryError.js"
-import type { Reference } from "../../Reference.js"
 import type { Session } from "../../Session.js"
 import type { Table } from "../../Table.js"
 import * as TableWriter from "../../TableWriter.js"
 import * as Transaction from "../../Transaction.js"
 import type { Requirements, Target } from "../../Write.js"
+import { load, referenceTo } from "../byName.js"
 
 export type AnyTarget = Target<never> | Target<Session>
 
@@ -25,11 +24,6 @@ export interface Manner {
   readonly readsRows: boolean
   /** It can run again after a conflict, which a write of a `Stream` cannot. */
   readonly isRepeatable: boolean
-}
-
-export const referenceTo = (input: Identifier.Input): Reference => {
-  const { name, namespace } = Identifier.from(input)
-  return { name, namespace: namespace.length > 0 ? namespace : undefined }
 }
 
 export const commitTo = <A, E, R, Owner>(
@@ -57,10 +51,7 @@ export const run = <T extends AnyTarget, A, E, R>(
     if (typeof given !== "string" && "metadata" in given) return yield* commitTo(given, body)
 
     const reference = referenceTo(given)
-    const attempt = RowChanges.locate(reference).pipe(
-      Effect.flatMap(({ catalog, identifier }) => catalog.loadTable(identifier)),
-      Effect.flatMap((table) => commitTo(table, body))
-    )
+    const attempt = Effect.flatMap(load(given), (table) => commitTo(table, body))
     const attempts = isRepeatable ? RowChanges.redoOnConflict(attempt) : attempt
     return yield* readsRows ? RowChanges.inTurn(reference, attempts) : attempts
   })

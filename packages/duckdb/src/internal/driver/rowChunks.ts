@@ -1,5 +1,6 @@
 /** Turns an application's rows into DuckDB's chunks. A value that does not fit its column exactly is refused. */
 import * as Duck from "@duckdb/node-api"
+import { kindOf } from "@effect-iceberg/core/private/Rows"
 import { RowMismatch } from "@effect-iceberg/core/QueryError"
 import * as Datum from "@effect-iceberg/format/Datum"
 import * as Type from "@effect-iceberg/format/Type"
@@ -72,7 +73,8 @@ const primitive = (type: Type.Primitive): readonly [Duck.DuckDBType, (datum: Dat
   }
 }
 
-const mismatch = (path: string, problem: string): RowMismatch => new RowMismatch({ reason: `${path}: ${problem}` })
+const mismatch = (column: string, reason: string, row?: number): RowMismatch =>
+  new RowMismatch({ during: "write", row, column: column || undefined, reason })
 
 /** A default in the form that applications give values in. */
 const defaultValue = (type: Type.Type, value: Type.Default | undefined): unknown => {
@@ -107,7 +109,7 @@ const record = (
   }))
 
   const convert = (value: unknown): Array<Duck.DuckDBValue> => {
-    if (!isPlainObject(value)) throw mismatch(path || "row", "expected an object")
+    if (!isPlainObject(value)) throw mismatch(path, "expected an object")
     for (const key of Object.keys(value)) {
       if (!names.has(key) && value[key] !== undefined) throw mismatch(pathOf(key), "the table has no such column")
     }
@@ -158,7 +160,7 @@ const presentEncoder = (type: Type.Type, path: string, tally: Tally): Encoder =>
   const [duckType, wrap] = primitive(type)
   const convert: Convert = (value) => {
     const datum = Datum.fromValue(type, value)
-    if (Either.isLeft(datum)) throw mismatch(path, datum.left.reason)
+    if (Either.isLeft(datum)) throw mismatch(path, `${Type.format(type)} cannot hold this value exactly, which is ${kindOf(value)}`)
     if (typeof datum.right === "string" || datum.right instanceof Uint8Array) tally.bytes += datum.right.length
     return wrap(datum.right)
   }
@@ -183,15 +185,16 @@ export const rowEncoder = (
 ): ((rows: ReadonlyArray<unknown>) => Effect.Effect<RowChunk, RowMismatch>) => {
   const tally = { bytes: 0 }
   const { convert, types } = record(fields, "", tally)
+  let seen = 0
 
   return (rows) =>
     Effect.suspend(() => {
       try {
         tally.bytes = 0
-        const chunk = hostOf(limits).seal({ types, rows: rows.map((row) => convert(row)) })
+        const chunk = hostOf(limits).seal({ types, rows: rows.map((row) => (seen++, convert(row))) })
         return Effect.succeed({ chunk, bytes: tally.bytes })
       } catch (error) {
-        return error instanceof RowMismatch ? Effect.fail(error) : Effect.die(error)
+        return error instanceof RowMismatch ? mismatch(error.column ?? "", error.reason, seen) : Effect.die(error)
       }
     })
 }
