@@ -16,7 +16,11 @@ const internal: Handling = { status: 500, message: "The service failed" }
 const missing: Handling = { status: 404, message: "No such table, view or namespace" }
 const forbidden: Handling = { status: 403, message: "The caller may not do this" }
 const unavailable: Handling = { status: 503, message: "The service is unavailable for now", isRetryable: true }
-const conflict: Handling = { status: 409, message: "Another change came first, and this one was not made", isRetryable: true }
+const conflict: Handling = {
+  status: 409,
+  message: "Another change came first, and this one was not made",
+  isRetryable: true
+}
 
 const handling: Readonly<Record<QueryError["_tag"], Handling>> = {
   Unauthenticated: { status: 401, message: "The credentials are missing, wrong or expired" },
@@ -32,7 +36,10 @@ const handling: Readonly<Record<QueryError["_tag"], Handling>> = {
   CommitConflict: conflict,
   ValidationConflict: conflict,
   // Trying again could make the change twice.
-  CommitStateUnknown: { status: 500, message: "The change may or may not have been made: check before sending it again" },
+  CommitStateUnknown: {
+    status: 500,
+    message: "The change may or may not have been made: check before sending it again"
+  },
   InvalidStatement: { status: 400, message: "The statement is not valid" },
   Invalid: { status: 400, message: "The request is not valid" },
   ExecutionFailure: { status: 422, message: "The statement failed on a value" },
@@ -49,14 +56,17 @@ const handling: Readonly<Record<QueryError["_tag"], Handling>> = {
 const handlingOf = (error: QueryError): Handling => {
   if (error._tag === "RowMismatch" && error.during === "write") return { status: 422, message: error.message }
   if (error._tag !== "LimitExceeded") return handling[error._tag]
-  return error.isShared ? unavailable : { ...handling.LimitExceeded, message: `The statement is over the ${error.limit} limit` }
+  return error.isShared
+    ? unavailable
+    : { ...handling.LimitExceeded, message: `The statement is over the ${error.limit} limit` }
 }
 
-const classes = [FormatError, CatalogError, CommitError, EngineError, StorageError].flatMap((module) => Object.values(module))
+const classes = [FormatError, CatalogError, CommitError, EngineError, StorageError].flatMap((module) =>
+  Object.values(module)
+)
 
 /** Whether the value is one of this library's errors. An application's own error with the same tag is not. */
-export const isQueryError = (error: unknown): error is QueryError =>
-  classes.some((kind) => error instanceof kind)
+export const isQueryError = (error: unknown): error is QueryError => classes.some((kind) => error instanceof kind)
 
 /** Whether the same call may well succeed later, and is safe to repeat. It suits `Effect.retry({ while })`. */
 export const isRetryable = (error: unknown): boolean => isQueryError(error) && handlingOf(error).isRetryable === true

@@ -19,5 +19,4 @@ export const stream = <A, R, I = unknown, R2 = never>(
   decoder: Batch.Decoder<A, I, R2>,
   table: Table<R>,
   options?: Options
-): Stream.Stream<A, ReadError, TableReader | R | R2> =>
-  Batch.decodeStream(decoder, batches(table, options))
+): Stream.Stream<A, ReadError, TableReader | R | R2> => Batch.decodeStream(decoder, batches(table, options))

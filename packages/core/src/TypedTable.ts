@@ -103,7 +103,12 @@ export interface TypedTable<A, I = A, R = never> {
 
 const names = Check.listOf("column names", Predicate.isString)
 const terms = Check.listOf("columns or terms", Predicate.or(Predicate.isString, Predicate.isRecord))
-const layoutRules: Check.Rules<Options<never>> = { keys: names, partitionBy: terms, orderBy: terms, properties: Check.record }
+const layoutRules: Check.Rules<Options<never>> = {
+  keys: names,
+  partitionBy: terms,
+  orderBy: terms,
+  properties: Check.record
+}
 const readRules: Check.Rules<ReadOptions> = { where: WriteRules.overwrite.where, at: Check.record }
 const consentRules: Check.Rules<Consent> = { drop: names, rename: Check.record }
 
@@ -114,12 +119,23 @@ const definitionOf = <A, I, R>(
   Either.gen(function* () {
     const columns = yield* columnsOf(Shape.of(rowSchema.ast))
     const unfit = keys.find((key) => !columns.some(({ name, required }) => name === key && required))
-    if (unfit !== undefined) return yield* Either.left(new Invalid({ reason: `The key ${unfit} must be a column that is never missing` }))
+    if (unfit !== undefined)
+      return yield* Either.left(new Invalid({ reason: `The key ${unfit} must be a column that is never missing` }))
 
     const schema = TableSchema.make(columns, { identifierFields: keys })
     const plain = (name: string): PartitionSpec.Term => ({ column: [name], transform: Transform.identity })
-    const spec = partitionBy && (yield* PartitionSpec.make(schema, partitionBy.map((term) => (typeof term === "string" ? plain(term) : term))))
-    const sortOrder = orderBy && (yield* SortOrder.make(schema, orderBy.map((term) => (typeof term === "string" ? plain(term) : term))))
+    const spec =
+      partitionBy &&
+      (yield* PartitionSpec.make(
+        schema,
+        partitionBy.map((term) => (typeof term === "string" ? plain(term) : term))
+      ))
+    const sortOrder =
+      orderBy &&
+      (yield* SortOrder.make(
+        schema,
+        orderBy.map((term) => (typeof term === "string" ? plain(term) : term))
+      ))
     const definition = { schema, spec, sortOrder, properties }
     yield* TableMetadata.make({ ...definition, location: "." }, { tableUuid: crypto.randomUUID(), nowMs: 0 })
     return definition
@@ -188,7 +204,8 @@ export const make = <A extends object, I, R>(
     ensure: consenting((consent) => Lifecycle.ensure(identifier, definition, consent)),
     append: (rows, how) => Write.append(identifier, rows, { ...how, schema }),
     overwrite: (rows, how) => Write.overwrite(identifier, rows, { ...how, schema }),
-    upsert: (rows, how) => Effect.zipRight(checkKnown, Write.upsert(identifier, rows, { ...how, keys: options.keys, schema })),
+    upsert: (rows, how) =>
+      Effect.zipRight(checkKnown, Write.upsert(identifier, rows, { ...how, keys: options.keys, schema })),
     stream: (given) => Batch.decodeStream(schema, batches(given)),
     rows: (given) =>
       Effect.suspend(() => {

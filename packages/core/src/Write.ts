@@ -55,7 +55,8 @@ const writeRows = (
     Effect.flatMap(Options.check(`Write.${operation}`, rules, options), () =>
       run(
         target,
-        (writer, transaction) => writer[operation](transaction, encoded(transaction, rows, options?.schema), options ?? {}),
+        (writer, transaction) =>
+          writer[operation](transaction, encoded(transaction, rows, options?.schema), options ?? {}),
         {
           readsRows: operation !== "append",
           isRepeatable: !isStream(rows)

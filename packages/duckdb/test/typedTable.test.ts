@@ -67,7 +67,9 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
       expect(plain(yield* Table.rows())).toEqual(plain(rows))
       expect(plain(yield* Table.rows({ where: sql`true` }))).toEqual(plain(rows))
 
-      const types = Object.fromEntries(Table.definition.schema.fields.map(({ name, type }) => [name, Type.format(type)]))
+      const types = Object.fromEntries(
+        Table.definition.schema.fields.map(({ name, type }) => [name, Type.format(type)])
+      )
       expect(types).toMatchObject({
         id: "long",
         date: "timestamptz",
@@ -98,7 +100,10 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
       expect(yield* Orders.rows({ where: sql`region = ${"us"}` })).toEqual([order(3, "us"), order(2, "us")])
       expect(yield* Orders.rows({ where: Expression.equal("region", "eu") })).toEqual([order(1)])
       for (const where of [undefined, sql`id > 0`]) {
-        expect([...(yield* Stream.runCollect(Orders.stream({ where, at: { snapshotId } })))]).toEqual([order(2), order(1)])
+        expect([...(yield* Stream.runCollect(Orders.stream({ where, at: { snapshotId } })))]).toEqual([
+          order(2),
+          order(1)
+        ])
       }
       expect((yield* Query.execute(sql`SELECT count(*) AS n FROM ${Orders.name}`)).rows).toEqual([{ n: 3n }])
       expect(yield* messageOf(Orders.rows({ filter: sql`false` }))).toContain("filter")
@@ -191,9 +196,15 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
         [Stream.runDrain(Query.stream(regions, late)), "Row 5000 does not fit at region"],
         [Query.rows(thrower, late), "Row 5000 does not fit: its decoder threw"],
         [Query.rows(byKey, sql`SELECT MAP {${secret}: 1} AS m`), "Row 1 does not fit at m.value: expected boolean"],
-        [Orders.append([...many, { ...order(1), id: secret }]), "Row 5000 does not fit at id: expected number, but got a string"],
+        [
+          Orders.append([...many, { ...order(1), id: secret }]),
+          "Row 5000 does not fit at id: expected number, but got a string"
+        ],
         [Orders.append([{ ...order(1), regoin: secret }]), "Row 1 does not fit at regoin: the schema has no such key"],
-        [Write.append("shop.orders", [...many, { ...order(1), id: secret }]), "Row 5000 does not fit at id: long cannot hold"]
+        [
+          Write.append("shop.orders", [...many, { ...order(1), id: secret }]),
+          "Row 5000 does not fit at id: long cannot hold"
+        ]
       ]) {
         const error = yield* Effect.flip(failing)
         expect(error.message).toContain(expected)
@@ -226,7 +237,9 @@ describe("a schema that no table can store", () => {
   it("as is a layout that it cannot have", () => {
     const Row = Schema.Struct({ id: Schema.Int, note: Schema.OptionFromSelf(Schema.String) })
     expect(() => TypedTable.make("a.t", Row, { keys: ["note"] })).toThrow("never missing")
-    expect(() => TypedTable.make("a.t", Row, { partitionBy: [{ column: "id", transform: Transform.day }] })).toThrow("day")
+    expect(() => TypedTable.make("a.t", Row, { partitionBy: [{ column: "id", transform: Transform.day }] })).toThrow(
+      "day"
+    )
     expect(() => TypedTable.make("a.t", Row, { key: ["id"] })).toThrow("key")
   })
 })

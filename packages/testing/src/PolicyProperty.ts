@@ -44,12 +44,15 @@ const sorted = (rows: ReadonlyArray<unknown>): ReadonlyArray<string> => rows.map
  * Runs the work in an empty lakehouse, twice for each case: over a session's own rows alone, and with other rows among
  * them. The results or errors must be the same, and the other rows must be there afterwards. A failure is shrunk.
  */
-export const check = <A, I, E = never, R = never>(options: Options<A, I, E, R>): Effect.Effect<void, PolicyViolation | E, R> =>
+export const check = <A, I, E = never, R = never>(
+  options: Options<A, I, E, R>
+): Effect.Effect<void, PolicyViolation | E, R> =>
   Effect.gen(function* () {
     const { maySee, runs = 20, sessions, table } = options
     const policy = yield* Layer.build(options.policy)
     const work = Effect.provide(options.work ?? Effect.map(table.rows(), sorted), policy)
-    const asOperator = <B, R2>(effect: Effect.Effect<B, unknown, R2>) => Effect.orDie(Session.withSession(effect, operator))
+    const asOperator = <B, R2>(effect: Effect.Effect<B, unknown, R2>) =>
+      Effect.orDie(Session.withSession(effect, operator))
     yield* asOperator(table.create)
 
     const outcomeOver = (rows: ReadonlyArray<A>, session: SessionContext) =>
@@ -68,7 +71,8 @@ export const check = <A, I, E = never, R = never>(options: Options<A, I, E, R>):
       const [alone, among] = [yield* outcomeOver(own, session), yield* outcomeOver(rows, session)]
       isTelling ||= own.length > 0 && own.length < rows.length
       const who = session.identity ?? show(session.properties)
-      if (alone.result !== among.result) return `${who} got ${alone.result} from its own rows, but ${among.result} from ${show(rows)}`
+      if (alone.result !== among.result)
+        return `${who} got ${alone.result} from its own rows, but ${among.result} from ${show(rows)}`
       const [before, after] = among.others
       return before === after ? undefined : `${who} changed the rows of others from ${before} to ${after}`
     })
@@ -82,6 +86,8 @@ export const check = <A, I, E = never, R = never>(options: Options<A, I, E, R>):
     const { errorInstance, failed } = yield* Effect.promise(() => fc.check(property, Properties.parameters(runs)))
     if (failed) return yield* errorInstance instanceof PolicyViolation ? errorInstance : Effect.die(errorInstance)
     if (!isTelling) {
-      return yield* new PolicyViolation({ message: "No case had both a session's own rows and others: draw `rows` from a few tenants" })
+      return yield* new PolicyViolation({
+        message: "No case had both a session's own rows and others: draw `rows` from a few tenants"
+      })
     }
   }).pipe(Effect.scoped, Effect.provide(Lakehouse.layer))

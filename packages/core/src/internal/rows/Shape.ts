@@ -35,7 +35,12 @@ export type Shape = (
   | Nullable
   | { readonly kind: "struct"; readonly members: ReadonlyArray<Member> }
   | { readonly kind: "list"; readonly element: Shape; readonly pack: (items: Array<unknown>) => unknown }
-  | { readonly kind: "map"; readonly key: Shape; readonly value: Shape; readonly pack: (entries: Array<Entry>) => unknown }
+  | {
+      readonly kind: "map"
+      readonly key: Shape
+      readonly value: Shape
+      readonly pack: (entries: Array<Entry>) => unknown
+    }
   /** Its cells pass as they are. */
   | { readonly kind: "other" }
 ) & {
@@ -56,7 +61,8 @@ const isUndefined = (ast: AST.AST): boolean => AST.isUndefinedKeyword(ast) || AS
 const emptiesOf = (ast: AST.AST): ReadonlyArray<string> => {
   if (AST.isUnion(ast)) return ast.types.flatMap(emptiesOf)
   if (AST.isRefinement(ast)) return emptiesOf(ast.from)
-  if (AST.isDeclaration(ast) && constructorOf(ast) === "effect/Option") return ["None", ...ast.typeParameters.flatMap(emptiesOf)]
+  if (AST.isDeclaration(ast) && constructorOf(ast) === "effect/Option")
+    return ["None", ...ast.typeParameters.flatMap(emptiesOf)]
   return isNull(ast) ? ["null"] : isUndefined(ast) ? ["undefined"] : []
 }
 
@@ -68,7 +74,11 @@ const withOneNull = (shape: Shape, decoded: AST.AST, isOptional = false): Shape 
 
 const ofValue = (value: unknown): Shape => {
   if (typeof value === "number") return Number.isSafeInteger(value) ? Primitives.integer : Primitives.number
-  return typeof value === "string" ? Primitives.string : typeof value === "bigint" ? Primitives.bigint : Primitives.boolean
+  return typeof value === "string"
+    ? Primitives.string
+    : typeof value === "bigint"
+      ? Primitives.bigint
+      : Primitives.boolean
 }
 
 const oneOf = (shapes: ReadonlyArray<Shape>): Shape => {
@@ -105,7 +115,11 @@ const someIn = (ast: AST.AST): AST.AST | undefined =>
 const walk = (ast: AST.AST, open: ReadonlyArray<AST.AST>): Shape => {
   const inner = (part: AST.AST): Shape => walk(part, open)
   const item = (part: AST.AST): Shape => withOneNull(inner(part), part)
-  const list = (element: AST.AST, pack: (items: Array<unknown>) => unknown): Shape => ({ kind: "list", element: item(element), pack })
+  const list = (element: AST.AST, pack: (items: Array<unknown>) => unknown): Shape => ({
+    kind: "list",
+    element: item(element),
+    pack
+  })
   const map = (key: AST.AST, value: AST.AST, pack: (entries: Array<Entry>) => unknown): Shape => ({
     kind: "map",
     key: inner(key),
@@ -123,9 +137,17 @@ const walk = (ast: AST.AST, open: ReadonlyArray<AST.AST>): Shape => {
       const { isOptional, type } = decoded(property)
       const shape = withOneNull(inner(property.type), type, isOptional)
       const name = String(property.name)
-      return { name, isOptional: property.isOptional, shape: name === property.name ? shape : other("its key is no string") }
+      return {
+        name,
+        isOptional: property.isOptional,
+        shape: name === property.name ? shape : other("its key is no string")
+      }
     })
-    const problem = index ? "it has both fields and an index signature" : members.length === 0 ? "it has no fields" : undefined
+    const problem = index
+      ? "it has both fields and an index signature"
+      : members.length === 0
+        ? "it has no fields"
+        : undefined
     return { kind: "struct", members, problem }
   }
 
@@ -162,7 +184,9 @@ const walk = (ast: AST.AST, open: ReadonlyArray<AST.AST>): Shape => {
       case "effect/Chunk":
         return list(first, Chunk.fromIterable)
       default:
-        return Primitives.declared[name] ?? other(`no column holds a ${String(node)}: transform it to a type that one does`)
+        return (
+          Primitives.declared[name] ?? other(`no column holds a ${String(node)}: transform it to a type that one does`)
+        )
     }
   }
 
@@ -205,7 +229,9 @@ const walk = (ast: AST.AST, open: ReadonlyArray<AST.AST>): Shape => {
       case "Declaration":
         return declared(ast)
       case "Suspend":
-        return open.includes(ast) ? other("it is recursive. Schema.parseJson stores it as text") : walk(ast.f(), [...open, ast])
+        return open.includes(ast)
+          ? other("it is recursive. Schema.parseJson stores it as text")
+          : walk(ast.f(), [...open, ast])
       default:
         return other(`no column holds a value of type ${String(ast)}`)
     }

@@ -91,7 +91,10 @@ export const toCell = (shape: Shape, type: Type.Type): ToCell | undefined => {
     }
     case "map": {
       if (type.kind !== "map") return undefined
-      const [key, value] = [toCell(shape.key, type.key.type) ?? identity, toCell(shape.value, type.value.type) ?? identity]
+      const [key, value] = [
+        toCell(shape.key, type.key.type) ?? identity,
+        toCell(shape.value, type.value.type) ?? identity
+      ]
       return unlessMissing((encoded) => {
         const entries = isObject(encoded) ? Object.entries(encoded) : (encoded as Iterable<Entry>)
         return new Map(Array.from(entries, ([k, v]) => [key(k), value(v)]))

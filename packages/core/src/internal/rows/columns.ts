@@ -30,7 +30,11 @@ const typeOf = (shape: Shape, path: ReadonlyArray<string>): Found<Type.Type> => 
     case "map":
       return shape.key.kind === "nullable"
         ? cannotStore(path, "a map's key cannot be missing")
-        : Either.zipWith(declarationOf(shape.key, [...path, "key"]), declarationOf(shape.value, [...path, "value"]), Type.map)
+        : Either.zipWith(
+            declarationOf(shape.key, [...path, "key"]),
+            declarationOf(shape.value, [...path, "value"]),
+            Type.map
+          )
     default:
       return Either.map(columnsOf(shape, path), Type.struct)
   }
@@ -40,7 +44,8 @@ export const columnsOf = (
   shape: Shape,
   path: ReadonlyArray<string> = []
 ): Found<ReadonlyArray<Type.Declaration & { readonly name: string }>> => {
-  if (shape.kind !== "struct" || shape.problem !== undefined) return cannotStore(path, shape.problem ?? "a row must be a struct or a class")
+  if (shape.kind !== "struct" || shape.problem !== undefined)
+    return cannotStore(path, shape.problem ?? "a row must be a struct or a class")
   return Either.all(
     shape.members.map(({ isOptional, name, shape: member }) =>
       Either.map(declarationOf(member, [...path, name]), ({ required = false, type }) => ({

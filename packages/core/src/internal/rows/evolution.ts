@@ -33,15 +33,20 @@ export const difference = (
 
   const add = ({ required, type }: Type.Field, column: Path): void => {
     changes.push({ kind: "add", column, type })
-    if (required) problems.push(`the rows that are stored have no ${column.join(".")}: make it optional, or give it a default`)
+    if (required)
+      problems.push(`the rows that are stored have no ${column.join(".")}: make it optional, or give it a default`)
   }
 
   /** `old` is the field's stored path, and `column` its path after the renames. */
   const compare = (has: Type.Field, wants: Type.Field, old: Path, column: Path): void => {
     const [from, to] = [has.type, wants.type]
-    if (Type.isPrimitive(from) && Type.isPrimitive(to) ? !Type.canPromote(from, to, formatVersion) : from.kind !== to.kind) {
+    if (
+      Type.isPrimitive(from) && Type.isPrimitive(to) ? !Type.canPromote(from, to, formatVersion) : from.kind !== to.kind
+    ) {
       if (!drop.includes(old.join("."))) {
-        problems.push(`${old.join(".")} is stored as ${Type.format(from)}, which cannot become ${Type.format(to)}: state its type with TypedTable.column, or name it in drop to lose its values`)
+        problems.push(
+          `${old.join(".")} is stored as ${Type.format(from)}, which cannot become ${Type.format(to)}: state its type with TypedTable.column, or name it in drop to lose its values`
+        )
       }
       changes.push({ kind: "drop", column })
       return add(wants, column)
@@ -51,7 +56,12 @@ export const difference = (
     else if (Type.format(from) !== Type.format(to)) changes.push({ kind: "widen", column, to })
   }
 
-  const compareAll = (has: ReadonlyArray<Type.Field>, wants: ReadonlyArray<Type.Field>, old: Path, parent: Path): void => {
+  const compareAll = (
+    has: ReadonlyArray<Type.Field>,
+    wants: ReadonlyArray<Type.Field>,
+    old: Path,
+    parent: Path
+  ): void => {
     const isStored = (name: string): boolean => has.some((field) => field.name === name)
     const matched = new Set<string>()
     for (const field of has) {
@@ -62,7 +72,8 @@ export const difference = (
       const twin = wants.find((one) => one.name === name)
       if (twin === undefined) {
         drops.push({ kind: "drop", column: [...parent, field.name] })
-        if (!drop.includes(dotted)) problems.push(`the schema has no ${dotted}: name it in rename, or in drop to lose its values`)
+        if (!drop.includes(dotted))
+          problems.push(`the schema has no ${dotted}: name it in rename, or in drop to lose its values`)
         continue
       }
       if (name !== field.name) changes.push({ kind: "rename", column: [...parent, field.name], to: name })
@@ -73,12 +84,19 @@ export const difference = (
   }
 
   compareAll(stored.fields, wanted.fields, [], [])
-  return problems.length > 0 ? Either.left(new Invalid({ reason: problems.join("; ") })) : Either.right({ changes, drops })
+  return problems.length > 0
+    ? Either.left(new Invalid({ reason: problems.join("; ") }))
+    : Either.right({ changes, drops })
 }
 
 /** The stored fields that a row of the wanted schema says nothing of, by dotted name. */
-export const unknownFields = (has: ReadonlyArray<Type.Field>, wants: ReadonlyArray<Type.Field>): ReadonlyArray<string> =>
+export const unknownFields = (
+  has: ReadonlyArray<Type.Field>,
+  wants: ReadonlyArray<Type.Field>
+): ReadonlyArray<string> =>
   has.flatMap(({ name, type }) => {
     const twin = wants.find((one) => one.name === name)
-    return twin ? unknownFields(Type.children(type), Type.children(twin.type)).map((inner) => `${name}.${inner}`) : [name]
+    return twin
+      ? unknownFields(Type.children(type), Type.children(twin.type)).map((inner) => `${name}.${inner}`)
+      : [name]
   })

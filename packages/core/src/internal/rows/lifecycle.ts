@@ -26,7 +26,12 @@ export const create = (name: Identifier.Input, definition: Definition): Changing
   })
 
 /** Adds the steps to a transaction even to report them, so that a report has passed the checks of a real run. */
-const evolveLoaded = (table: Table, definition: Definition, consent: Consent, dryRun: boolean): Changing<ReadonlyArray<string>> =>
+const evolveLoaded = (
+  table: Table,
+  definition: Definition,
+  consent: Consent,
+  dryRun: boolean
+): Changing<ReadonlyArray<string>> =>
   Effect.gen(function* () {
     const { first, last } = yield* Either.mapLeft(
       columnSteps(table.metadata, definition, consent),
@@ -46,17 +51,28 @@ const evolveLoaded = (table: Table, definition: Definition, consent: Consent, dr
     return steps.flatMap(({ descriptions }) => descriptions)
   }).pipe(Effect.scoped)
 
-export const evolve = (name: Identifier.Input, definition: Definition, consent: Consent, dryRun: boolean): Changing<ReadonlyArray<string>> =>
+export const evolve = (
+  name: Identifier.Input,
+  definition: Definition,
+  consent: Consent,
+  dryRun: boolean
+): Changing<ReadonlyArray<string>> =>
   Effect.flatMap(ByName.load(name), (table) =>
     // A change that another replica made first is refused when it is applied again.
     Effect.catchTag(evolveLoaded(table, definition, consent, dryRun), "Invalid", "ValidationConflict", (error) =>
       Effect.flatMap(ByName.load(name), (latest) =>
-        latest.metadata.currentSchemaId === table.metadata.currentSchemaId ? error : evolve(name, definition, consent, dryRun)
+        latest.metadata.currentSchemaId === table.metadata.currentSchemaId
+          ? error
+          : evolve(name, definition, consent, dryRun)
       )
     )
   )
 
-export const ensure = (name: Identifier.Input, definition: Definition, consent: Consent): Changing<ReadonlyArray<string>> => {
+export const ensure = (
+  name: Identifier.Input,
+  definition: Definition,
+  consent: Consent
+): Changing<ReadonlyArray<string>> => {
   const evolved = evolve(name, definition, consent, false)
   const created: typeof evolved = create(name, definition).pipe(
     Effect.as(["create the table"]),

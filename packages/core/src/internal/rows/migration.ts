@@ -45,7 +45,10 @@ type Term = Pick<SortOrder.Term, "direction" | "nullOrder"> & {
   readonly transform: Transform.Transform
 }
 
-const termsOf = (layout: PartitionSpec | SortOrder.SortOrder | undefined, schema: TableSchema.TableSchema): Array<Term> =>
+const termsOf = (
+  layout: PartitionSpec | SortOrder.SortOrder | undefined,
+  schema: TableSchema.TableSchema
+): Array<Term> =>
   (layout?.fields ?? [])
     .filter(({ transform }) => transform.kind !== "void")
     .map((field) => ({
@@ -67,16 +70,22 @@ export const columnSteps = (
   { properties = {}, schema }: TableMetadata.Definition,
   consent: Consent
 ): Either.Either<{ readonly first: ReadonlyArray<Step>; readonly last: ReadonlyArray<Step> }, Invalid> => {
-  const stored: Readonly<Record<string, string>> = { ...metadata.properties, "format-version": String(metadata.formatVersion) }
+  const stored: Readonly<Record<string, string>> = {
+    ...metadata.properties,
+    "format-version": String(metadata.formatVersion)
+  }
   const changed = Record.filter(properties, (value, key) => stored[key] !== value)
   const descriptions = Object.entries(changed).map(([key, value]) => `set ${key} to ${value}`)
   // A new type may need the format version that the properties ask for.
   const settings = descriptions.length === 0 ? [] : [{ action: Action.setProperties(changed), descriptions }]
   const formatVersion = Number(properties["format-version"] ?? metadata.formatVersion)
-  return Either.map(difference(TableMetadata.currentSchema(metadata), schema, formatVersion, consent), ({ changes, drops }) => ({
-    first: [...settings, ...schemaSteps(changes)],
-    last: schemaSteps(drops)
-  }))
+  return Either.map(
+    difference(TableMetadata.currentSchema(metadata), schema, formatVersion, consent),
+    ({ changes, drops }) => ({
+      first: [...settings, ...schemaSteps(changes)],
+      last: schemaSteps(drops)
+    })
+  )
 }
 
 /** Changes to keys, partitioning and order, for a table that has the columns. What the definition leaves out stays. */
@@ -97,7 +106,12 @@ export const layoutSteps = (
     ...schemaSteps(hasKeys ? [] : [{ kind: "set-identifier-fields", columns: keys }]),
     ...(isPartitioned
       ? []
-      : [{ action: Action.updateSpec([{ kind: "set", terms: partitioning }]), descriptions: [`partition by (${textOf(partitioning)})`] }]),
+      : [
+          {
+            action: Action.updateSpec([{ kind: "set", terms: partitioning }]),
+            descriptions: [`partition by (${textOf(partitioning)})`]
+          }
+        ]),
     ...(isOrdered ? [] : [{ action: Action.setSortOrder(order), descriptions: [`order by (${textOf(order)})`] }])
   ]
 }

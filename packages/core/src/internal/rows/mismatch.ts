@@ -76,7 +76,11 @@ const locate = (issue: ParseResult.ParseIssue, path: Path, parent?: AST.AST): re
 }
 
 /** The failure of a `Schema` over an array of rows, which `before` rows came before. */
-export const mismatchOf = (issue: ParseResult.ParseIssue, during: RowMismatch["during"], before: number): RowMismatch => {
+export const mismatchOf = (
+  issue: ParseResult.ParseIssue,
+  during: RowMismatch["during"],
+  before: number
+): RowMismatch => {
   const [[index, ...path], reason] = locate(issue, [])
   const column = path.length > 0 ? path.map(String).join(".") : undefined
   return new RowMismatch({ during, row: before + Number(index) + 1, column, reason })

@@ -44,7 +44,8 @@ const toNumber = (cell: unknown): unknown => {
   if (typeof cell === "number") return cell
   if (typeof cell === "bigint") return Number.isSafeInteger(Number(cell)) ? Number(cell) : cell
   const decimal = toBigDecimal(cell)
-  const isExact = BigDecimal.isBigDecimal(decimal) && BigDecimal.equals(decimal, BigDecimal.unsafeFromNumber(Number(cell)))
+  const isExact =
+    BigDecimal.isBigDecimal(decimal) && BigDecimal.equals(decimal, BigDecimal.unsafeFromNumber(Number(cell)))
   return isExact ? Number(cell) : cell
 }
 
@@ -60,7 +61,9 @@ const toDate: FromCell = (cell, timezone) => {
   if (match === null) return cell
   const [, sign, year = "", day, time = "T00:00:00", zone] = match
   // JavaScript takes a year of four digits, or of a sign and six.
-  const utc = new Date(`${sign === "" && year.length === 4 ? year : `${sign || "+"}${year.padStart(6, "0")}`}${day}${time}Z`)
+  const utc = new Date(
+    `${sign === "" && year.length === 4 ? year : `${sign || "+"}${year.padStart(6, "0")}`}${day}${time}Z`
+  )
   if (Number.isNaN(utc.getTime())) return cell
   if (zone !== undefined || timezone === "UTC") return utc
   return Option.match(DateTime.makeZoned(utc, { timeZone: timezone, adjustForTimeZone: true }), {
@@ -112,9 +115,21 @@ const encodings: ReadonlyArray<readonly [Schema.Schema.Any, Primitive]> = [
   [Schema.BigInt, primitive(Type.long, exact, toText)],
   [Schema.BigDecimal, primitive(anyDecimal, ["decimal"], toText)],
   [Schema.NumberFromString, primitive(Type.string, exact, toText)],
-  [Schema.Uint8Array, encodedBytes((bytes) => Array.from(bytes), (items) => Uint8Array.from(items))],
-  [Schema.Uint8ArrayFromBase64, encodedBytes(Encoding.encodeBase64, (text) => Either.getOrThrow(Encoding.decodeBase64(text)))],
-  [Schema.Uint8ArrayFromBase64Url, encodedBytes(Encoding.encodeBase64Url, (text) => Either.getOrThrow(Encoding.decodeBase64Url(text)))],
+  [
+    Schema.Uint8Array,
+    encodedBytes(
+      (bytes) => Array.from(bytes),
+      (items) => Uint8Array.from(items)
+    )
+  ],
+  [
+    Schema.Uint8ArrayFromBase64,
+    encodedBytes(Encoding.encodeBase64, (text) => Either.getOrThrow(Encoding.decodeBase64(text)))
+  ],
+  [
+    Schema.Uint8ArrayFromBase64Url,
+    encodedBytes(Encoding.encodeBase64Url, (text) => Either.getOrThrow(Encoding.decodeBase64Url(text)))
+  ],
   [Schema.Uint8ArrayFromHex, encodedBytes(Encoding.encodeHex, (text) => Either.getOrThrow(Encoding.decodeHex(text)))]
 ]
 

@@ -22,7 +22,8 @@ export const encoder = <A, I, R>(
 ): ((rows: ReadonlyArray<A>, offset: number) => Effect.Effect<ReadonlyArray<unknown>, RowMismatch, R>) => {
   const encodeAll = schema && schemaEncoder(schema)
   return (rows, offset) => {
-    if (!Array.isArray(rows)) return new RowMismatch({ during: "write", reason: "the rows must be an array, or a Stream" })
+    if (!Array.isArray(rows))
+      return new RowMismatch({ during: "write", reason: "the rows must be an array, or a Stream" })
     const pending = rows.findIndex(isPending)
     if (pending >= 0) {
       const reason = "it is a Promise or an Effect: pass its result"

@@ -160,7 +160,8 @@ const presentEncoder = (type: Type.Type, path: string, tally: Tally): Encoder =>
   const [duckType, wrap] = primitive(type)
   const convert: Convert = (value) => {
     const datum = Datum.fromValue(type, value)
-    if (Either.isLeft(datum)) throw mismatch(path, `${Type.format(type)} cannot hold this value exactly, which is ${kindOf(value)}`)
+    if (Either.isLeft(datum))
+      throw mismatch(path, `${Type.format(type)} cannot hold this value exactly, which is ${kindOf(value)}`)
     if (typeof datum.right === "string" || datum.right instanceof Uint8Array) tally.bytes += datum.right.length
     return wrap(datum.right)
   }
