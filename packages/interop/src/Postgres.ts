@@ -8,8 +8,17 @@ import * as Programs from "./Programs.js"
 
 const nobody = 65_534
 
-/** Gives the URL of an empty database. */
-export const start: Effect.Effect<string, never, Scope> = Effect.gen(function* () {
+export interface Server {
+  /** Of an empty database. */
+  readonly url: string
+  /** Of the process that starts all the others. */
+  readonly pid: number
+  /** The file of its self-signed certificate, which is for `localhost`. */
+  readonly certificate: string
+}
+
+/** Starts a server that takes connections with TLS and without. */
+export const startServer: Effect.Effect<Server, never, Scope> = Effect.gen(function* () {
   const folder = yield* Process.tempFolder
   const port = yield* Process.freePort
   const data = join(folder, "data")
@@ -25,11 +34,17 @@ export const start: Effect.Effect<string, never, Scope> = Effect.gen(function* (
     ["-D", data, "-U", "iceberg", "-A", "trust", "-E", "UTF8", "-N"],
     options
   )
+  const certificate = join(data, "server.crt")
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost".split(" ")
+  yield* Process.run("openssl", [...request, "-keyout", join(data, "server.key"), "-out", certificate], options)
   const running = yield* Process.start(
     join(prefix, "bin", "postgres"),
-    ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", folder],
+    ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", folder, "-l"],
     options
   )
   yield* Process.waitUntil(running, () => running.stderr().includes("ready to accept connections"))
-  return `postgres://iceberg@127.0.0.1:${port}/postgres`
+  return { url: `postgres://iceberg@127.0.0.1:${port}/postgres`, pid: running.child.pid!, certificate }
 })
+
+/** Gives the URL of an empty database. */
+export const start: Effect.Effect<string, never, Scope> = Effect.map(startServer, ({ url }) => url)

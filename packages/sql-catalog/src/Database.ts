@@ -3,6 +3,7 @@ import { CatalogUnavailable } from "@effect-iceberg/core/CatalogError"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
 import { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
@@ -16,6 +17,8 @@ export interface Options {
   readonly warehouse: string
   /** A `postgres://` URL, or `:memory:` for a database that ends with the layer. */
   readonly database?: Redacted.Redacted | string | undefined
+  /** How long PostgreSQL may take to connect or to answer. The default is 10 seconds. */
+  readonly databaseTimeout?: Duration.DurationInput | undefined
 }
 
 /** One step of a schema's history. */
@@ -89,23 +92,27 @@ export const layerMemory: Layer.Layer<SqlClient, CatalogUnavailable> = Layer.fre
 const redacted = (url: Redacted.Redacted | string): Redacted.Redacted =>
   typeof url === "string" ? Redacted.make(url) : url
 
-/** PostgreSQL, through a pool of connections. The driver is loaded only here. */
-export const layerPostgres = (url: Redacted.Redacted | string): Layer.Layer<SqlClient, CatalogUnavailable> =>
-  Effect.promise(() => import("@effect/sql-pg/PgClient")).pipe(
-    Effect.map((pg) =>
-      Layer.mapError(pg.layer({ url: redacted(url), applicationName: "effect-iceberg" }), unavailable)
-    ),
+/**
+ * PostgreSQL, through a pool of connections. The driver is loaded only here. A connection that stays silent for
+ * `timeout`, 10 seconds by default, is closed, and its operation fails.
+ */
+export const layerPostgres = (
+  url: Redacted.Redacted | string,
+  timeout: Duration.DurationInput = "10 seconds"
+): Layer.Layer<SqlClient, CatalogUnavailable> =>
+  Effect.promise(() => import("./internal/postgres.js")).pipe(
+    Effect.map((pg) => Layer.mapError(pg.layer(redacted(url), Duration.toMillis(timeout)), unavailable)),
     Layer.unwrapEffect
   )
 
 /** The database that the options name. */
-export const layer = ({ warehouse, database }: Options): Layer.Layer<SqlClient, CatalogUnavailable> => {
+export const layer = ({ warehouse, database, databaseTimeout }: Options): Layer.Layer<SqlClient, CatalogUnavailable> => {
   if (database === undefined) {
     if (!warehouse.includes("://")) return layerFolder(warehouse)
     return Layer.fail(new CatalogUnavailable({ reason: "the warehouse must be a folder; give a URL as the location" }))
   }
   const url = Redacted.value(redacted(database))
   if (url === ":memory:") return layerMemory
-  if (/^postgres(ql)?:\/\//.test(url)) return layerPostgres(database)
+  if (/^postgres(ql)?:\/\//.test(url)) return layerPostgres(database, databaseTimeout)
   return Layer.fail(new CatalogUnavailable({ reason: "the database must be a postgres:// URL or :memory:" }))
 }

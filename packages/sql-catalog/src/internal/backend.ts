@@ -14,7 +14,7 @@ import * as Namespaces from "./namespaces.js"
 import * as Ownership from "./ownership.js"
 import { foldersOf } from "./places.js"
 import type { Entry, Place } from "./rows.js"
-import { operation } from "./sql.js"
+import { operation, query } from "./sql.js"
 import * as Tables from "./tables.js"
 import * as Views from "./views.js"
 
@@ -43,7 +43,7 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
       ...stateOf(entry),
       access: { ...accessTo(entry.metadata, entry.place), forbidden: { write: Ownership.whyReadOnly(env, entry) } },
       entryId: entry.place.entryId,
-      whyNotOwned: operation(Ownership.whyNotOwned(env, name, entry))
+      whyNotOwned: query(env.sql, Ownership.whyNotOwned(env, name, entry))
     }))
 
   const plain = <M extends Kinds.Metadata>(
@@ -53,15 +53,15 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
   return {
     name: env.catalog,
 
-    listNamespaces: (parent) => operation(Namespaces.list(env, parent)),
+    listNamespaces: (parent) => query(env.sql, Namespaces.list(env, parent)),
     createNamespace: (namespace, properties) => operation(Namespaces.create(env, namespace, properties)),
-    getNamespace: (namespace) => operation(Namespaces.properties(env, namespace)),
-    namespaceExists: (namespace) => operation(Namespaces.exists(env, namespace)),
+    getNamespace: (namespace) => query(env.sql, Namespaces.properties(env, namespace)),
+    namespaceExists: (namespace) => query(env.sql, Namespaces.exists(env, namespace)),
     updateNamespace: (namespace, { updates, removals }) =>
       operation(Namespaces.update(env, namespace, updates, removals)),
     dropNamespace: (namespace) => operation(Namespaces.drop(env, namespace)),
 
-    listTables: (namespace) => operation(Entries.list(env, "TABLE", namespace)),
+    listTables: (namespace) => query(env.sql, Entries.list(env, "TABLE", namespace)),
     createTable: (name, definition) => granted(name, Tables.create(env, name, definition)),
     stageTable: (name, definition) =>
       Effect.map(operation(Tables.stage(env, name, definition)), ({ metadata, place }) => ({
@@ -71,8 +71,8 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
       })),
     registerTable: (name, location, options) =>
       granted(name, register(env, Kinds.table, name, location, options?.overwrite)),
-    loadTable: (name) => granted(name, Entries.load(env, Kinds.table, name)),
-    tableExists: (name) => operation(Entries.exists(env, "TABLE", name)),
+    loadTable: (name) => granted(name, query(env.sql, Entries.load(env, Kinds.table, name))),
+    tableExists: (name) => query(env.sql, Entries.exists(env, "TABLE", name)),
     renameTable: (from, to) => operation(Entries.rename(env, Kinds.table, from, to)),
     dropTable: (name) => operation(Entries.drop(env, Kinds.table, name)),
     // Purging reads manifests, whose code a catalog otherwise has no need to load.
@@ -84,11 +84,11 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
     updateTable: (commit) => plain(Tables.update(env, commit)),
     updateTables: (commits) => operation(Tables.updateAll(env, commits)),
 
-    listViews: (namespace) => operation(Entries.list(env, "VIEW", namespace)),
+    listViews: (namespace) => query(env.sql, Entries.list(env, "VIEW", namespace)),
     createView: (name, definition) => plain(Views.create(env, name, definition)),
     registerView: (name, location) => plain(register(env, Kinds.view, name, location)),
-    loadView: (name) => plain(Entries.load(env, Kinds.view, name)),
-    viewExists: (name) => operation(Entries.exists(env, "VIEW", name)),
+    loadView: (name) => plain(query(env.sql, Entries.load(env, Kinds.view, name))),
+    viewExists: (name) => query(env.sql, Entries.exists(env, "VIEW", name)),
     renameView: (from, to) => operation(Entries.rename(env, Kinds.view, from, to)),
     dropView: (name) => operation(Entries.drop(env, Kinds.view, name)),
     updateView: (commit) => plain(Views.update(env, commit))

@@ -7,10 +7,26 @@ import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as Option from "effect/Option"
 
+const untrustedCertificate =
+  "Name its authority's certificate with sslrootcert=FILE in the URL, or encrypt without a check by sslmode=require"
+
+/** By PostgreSQL's code for an error, or Node's. */
+const remedies = new Map([
+  [
+    "42501",
+    "The first start of each release creates and alters tables, so make it with a role that may. After that a role needs only SELECT, INSERT, UPDATE and DELETE on them"
+  ],
+  ["DEPTH_ZERO_SELF_SIGNED_CERT", untrustedCertificate],
+  ["SELF_SIGNED_CERT_IN_CHAIN", untrustedCertificate],
+  ["UNABLE_TO_VERIFY_LEAF_SIGNATURE", untrustedCertificate],
+  ["UNABLE_TO_GET_ISSUER_CERT_LOCALLY", untrustedCertificate]
+])
+
 /** A driver's error may hold the URL and the parameters, so only its message is kept. */
-export const unavailable = (error: SqlError): CatalogUnavailable => {
-  const detail = error.cause instanceof Error ? error.cause.message : ""
-  return new CatalogUnavailable({ reason: detail === "" ? error.message : `its database failed: ${detail}` })
+export const unavailable = ({ cause, message }: SqlError): CatalogUnavailable => {
+  if (!(cause instanceof Error) || cause.message === "") return new CatalogUnavailable({ reason: message })
+  const remedy = "code" in cause ? remedies.get(String(cause.code)) : undefined
+  return new CatalogUnavailable({ reason: `its database failed: ${cause.message}${remedy ? `. ${remedy}` : ""}` })
 }
 
 /** `withTransaction` reports a failed COMMIT or ROLLBACK as a defect. */
@@ -43,6 +59,13 @@ export const operation = <A, E>(
     ),
     outsideTransaction
   )
+
+/** An operation that only reads. An interruption need not wait until PostgreSQL, which may be silent, has cancelled it. */
+export const query = <A, E>(
+  sql: SqlClient,
+  effect: Effect.Effect<A, E | SqlError>
+): Effect.Effect<A, Exclude<E, SqlError> | CatalogUnavailable> =>
+  sql.onDialectOrElse({ pg: () => Effect.disconnect(operation(effect)), orElse: () => operation(effect) })
 
 /** Runs last in the transaction that changes the catalog. Each operation has at most one such that commits. */
 export const companion = FiberRef.unsafeMake<Effect.Effect<unknown, SqlError>>(Effect.void, {
