@@ -73,15 +73,17 @@ export const served = (store) => {
     const create = (name, staged, location = `${root}/sales/${name}`) =>
       sales.api("POST namespaces/sales/tables", { name, schema, location, "stage-create": staged })
 
-    await admin.run("CREATE SCHEMA iceberg.sales.eu")
+    const addChild = (name) => admin.api("POST namespaces", { namespace: ["sales", name] })
+
+    await addChild("eu")
     for (const staged of [true, false]) expectRefused(await create("eu", staged), "folder of a namespace")
 
     for (const [name, staged] of Object.entries({ us: true, uk: false })) {
       expect((await create(name, staged)).status).toBe(200)
       expectRefused(await create("x", staged, `${root}/sales/${name}.namespace`))
       expectRefused(await create("x", staged, `${root}/sales/${name}/x`), "overlaps")
-      await admin.run(`CREATE SCHEMA iceberg.sales.${name}; CREATE TABLE iceberg.sales.${name}.later AS SELECT 1`)
-      const { body } = await admin.api(`GET namespaces/sales%1F${name}/tables/later`)
+      await addChild(name)
+      const { body } = await admin.api(`POST namespaces/sales%1F${name}/tables`, { name: "later", schema })
       expect(body.metadata.location).toContain(`${root}/sales/${name}.namespace/later-`)
     }
   })
