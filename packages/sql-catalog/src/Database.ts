@@ -106,7 +106,11 @@ export const layerPostgres = (
   )
 
 /** The database that the options name. */
-export const layer = ({ warehouse, database, databaseTimeout }: Options): Layer.Layer<SqlClient, CatalogUnavailable> => {
+export const layer = ({
+  warehouse,
+  database,
+  databaseTimeout
+}: Options): Layer.Layer<SqlClient, CatalogUnavailable> => {
   if (database === undefined) {
     if (!warehouse.includes("://")) return layerFolder(warehouse)
     return Layer.fail(new CatalogUnavailable({ reason: "the warehouse must be a folder; give a URL as the location" }))

@@ -38,7 +38,8 @@ const freeze = async () => {
   const backends = await execute("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")
   const signal = (name: string) => {
     // A backend may have ended since.
-    for (const pid of [postgres.pid, ...backends.map((row) => row.pid)]) Option.liftThrowable(() => process.kill(pid, name))()
+    for (const pid of [postgres.pid, ...backends.map((row) => row.pid)])
+      Option.liftThrowable(() => process.kill(pid, name))()
   }
   signal("SIGSTOP")
   onTestFinished(() => signal("SIGCONT"))
@@ -54,7 +55,10 @@ it.each(["disable", "require"])("a silent database gives 503, and then recovers,
 
   const resume = await freeze()
   const routes = ["GET /health", ...Array.from({ length: 20 }, () => `GET ${table}`)]
-  const replies = await Promise.all([...routes.map((route) => api(route)), api(`POST ${table}`, setProperties({ a: "1" }))])
+  const replies = await Promise.all([
+    ...routes.map((route) => api(route)),
+    api(`POST ${table}`, setProperties({ a: "1" }))
+  ])
   expect(new Set(replies.map(({ status }) => status))).toEqual(new Set([503]))
 
   resume()

@@ -41,7 +41,9 @@ const makeWarehouse = Effect.fnUntraced(function* (database: string | undefined)
 
   yield* release("sql", ...store, script)
   yield* release("sql", "--warehouse", foreign, "CREATE SCHEMA db; CREATE TABLE db.t AS SELECT 9 AS id")
-  const theirs = readdirSync(foreign, { recursive: true }).map(String).filter((name) => name.endsWith(".metadata.json"))
+  const theirs = readdirSync(foreign, { recursive: true })
+    .map(String)
+    .filter((name) => name.endsWith(".metadata.json"))
   yield* release("register", ...store, "sales.theirs", join(foreign, theirs.toSorted().at(-1)))
 
   const rights = ["--scope", "catalog:read table:read table:data", "--namespace", "sales"]
@@ -85,7 +87,9 @@ describe.each([
       ])
       expect(await sql(`SELECT count(*)::INT FROM sales."v${version}$snapshots"`)).toEqual([[2]])
     }
-    expect(await sql("SELECT id::INT FROM sales.europe UNION ALL FROM hr.pay UNION ALL FROM sales.theirs ORDER BY 1")).toEqual([[1], [7], [9]])
+    expect(
+      await sql("SELECT id::INT FROM sales.europe UNION ALL FROM hr.pay UNION ALL FROM sales.theirs ORDER BY 1")
+    ).toEqual([[1], [7], [9]])
   })
 
   it("keeps its clients, their limits and their tokens", async () => {

@@ -17,7 +17,10 @@ const forgeries = {
   location: ({ aim }) => ({ location: aim }),
   property: ({ aim, key }, json) => ({ properties: { ...json.properties, [key]: valueOf(key, aim) } }),
   uuid: ({ victim }) => ({ "table-uuid": victim["table-uuid"] }),
-  log: ({ victimFile }) => ({ properties: cleansUp, "metadata-log": [{ "timestamp-ms": 1, "metadata-file": victimFile }] }),
+  log: ({ victimFile }) => ({
+    properties: cleansUp,
+    "metadata-log": [{ "timestamp-ms": 1, "metadata-file": victimFile }]
+  }),
   lists: ({ victim }, json) => ({
     snapshots: json.snapshots.map((one) => ({ ...one, "manifest-list": victim.snapshots[0]["manifest-list"] }))
   }),
@@ -37,7 +40,8 @@ const commit = (step, ...updates) => step.api(`POST ${step.path}`, { requirement
 const moves = {
   commitProperty: (step) => step.api(`POST ${step.path}`, setProperties({ [step.key]: valueOf(step.key, step.aim) })),
   commitLocation: (step) => commit(step, { action: "set-location", location: step.aim }),
-  stageThere: ({ aim, api }) => api("POST namespaces/sales/tables", { name: "s", schema, location: aim, "stage-create": true }),
+  stageThere: ({ aim, api }) =>
+    api("POST namespaces/sales/tables", { name: "s", schema, location: aim, "stage-create": true }),
   appendTheirs: ({ name, victimData, world }) => world.sales.run(appendFiles(name, victimData)),
   deleteMetadata: ({ file, world }) => world.remove(file),
   ...Object.fromEntries(

@@ -11,7 +11,8 @@ const table = "namespaces/sales/tables/t"
 const withProperties = (more) => (json) => ({ properties: { ...json.properties, ...more } })
 const pathOf = (location) => location.replace("file://", "")
 
-const expectRefused = ({ status, text }, cause = "") => expect([status, text]).toEqual([403, expect.stringContaining(cause)])
+const expectRefused = ({ status, text }, cause = "") =>
+  expect([status, text]).toEqual([403, expect.stringContaining(cause)])
 
 export const dataFilesOf = (name) =>
   withCatalog((catalog) => Effect.flatMap(catalog.loadTable(name), Scan.plan)).pipe(
@@ -182,7 +183,9 @@ export const servedFromDisk = () => {
     const [file] = await world.hr.run(dataFilesOf("hr.pay"))
 
     symlinkSync(pathOf(other.location), join(folder, "link"))
-    await world.sales.run(appendFiles("sales.t", [{ ...file, location: file.location.replace(other.location, `${own.location}/link`) }]))
+    await world.sales.run(
+      appendFiles("sales.t", [{ ...file, location: file.location.replace(other.location, `${own.location}/link`) }])
+    )
     for (const run of [world.sales.run, world.job]) await expect(run("FROM sales.t")).rejects.toThrow("link leads out")
     const redirect = setProperties({ "write.metadata.path": `${own.location}/link` })
     expect((await world.sales.api(`POST ${table}`, redirect)).text).toContain("link leads out")
@@ -199,7 +202,9 @@ export const servedFromDisk = () => {
     const chosen = `${world.root}/sales/chosen`
     await world.sales.api("POST namespaces/sales/tables", { name: "chosen", schema, location: chosen })
     symlinkSync(join(pathOf(other.location), "data"), join(pathOf(chosen), "data"))
-    await world.sales.run(appendFiles("sales.chosen", [{ ...file, location: file.location.replace(other.location, chosen) }]))
+    await world.sales.run(
+      appendFiles("sales.chosen", [{ ...file, location: file.location.replace(other.location, chosen) }])
+    )
     const forget = { action: "remove-properties", removals: ["effect-iceberg.in-place-folders"] }
     await world.sales.api("POST namespaces/sales/tables/chosen", { requirements: [], updates: [forget] })
     await world.sales.run("DROP TABLE sales.t PURGE; DROP TABLE sales.chosen PURGE")

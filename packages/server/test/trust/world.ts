@@ -40,10 +40,9 @@ export const warehouseIn = (store, warehouse = tempFolder()) => {
 const recording = ({ properties }, touched) => {
   const note = ({ locations, operation }, proceed) =>
     Effect.tap(proceed, () => operation === "list" || touched.push(...locations))
-  return Effect.map(FileIO.FileIO, (real) => ({ open: (access) => Middleware.wrapFiles(real.open(access), note) })).pipe(
-    Layer.effect(FileIO.FileIO),
-    Layer.provide(Storage.layerWith({ properties }))
-  )
+  return Effect.map(FileIO.FileIO, (real) => ({
+    open: (access) => Middleware.wrapFiles(real.open(access), note)
+  })).pipe(Layer.effect(FileIO.FileIO), Layer.provide(Storage.layerWith({ properties })))
 }
 
 const engine = () => DuckDbEngine.layer({ isolation: "instance" })
@@ -84,7 +83,9 @@ export const storageOf = ({ location, properties = {}, warehouse }) => {
       use((files) =>
         Effect.flatMap(
           listing(files, folder),
-          Effect.forEach((at) => Effect.map(files.read(at), (bytes) => [at, createHash("md5").update(bytes).digest("hex")]))
+          Effect.forEach((at) =>
+            Effect.map(files.read(at), (bytes) => [at, createHash("md5").update(bytes).digest("hex")])
+          )
         )
       ),
     edit: async (at, change) => {
