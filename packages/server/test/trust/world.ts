@@ -69,7 +69,9 @@ export const storageOf = ({ location, properties = {}, warehouse }) => {
       )
     )
   const listing = (files, folder) =>
-    Effect.map(Stream.runCollect(files.list(folder)), (all) => Array.from(all, (file) => file.location).toSorted())
+    Effect.map(Stream.runCollect(files.list(folder)), (all) =>
+      Array.from(all, (file) => String(file.location)).toSorted()
+    )
   const read = (at) => use((files) => files.read(at))
   const write = (at, content) => use((files) => files.write(at, Buffer.from(content)))
   return {
