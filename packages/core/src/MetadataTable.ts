@@ -1,4 +1,5 @@
 /** A table's metadata, as tables. */
+import { Unsupported } from "@effect-iceberg/format/FormatError"
 import type { Selector } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
@@ -11,6 +12,7 @@ import { files } from "./internal/metadataTables/files.js"
 import { history, refs, snapshots } from "./internal/metadataTables/history.js"
 import { manifests } from "./internal/metadataTables/manifests.js"
 import { partitions } from "./internal/metadataTables/partitions.js"
+import { refuseRestricted } from "./internal/scan/refusals.js"
 import { checkOwner, type Table } from "./Table.js"
 
 const kinds = ["snapshots", "history", "refs", "manifests", "files", "partitions"] as const
@@ -30,9 +32,22 @@ const definitions: Readonly<Record<Kind, Definition>> = { snapshots, history, re
 export const schema = <R>(table: Table<R>, kind: Kind): TableSchema.TableSchema =>
   TableSchema.make(definitions[kind].columns(table.metadata))
 
-/** The rows, from the table's loaded metadata. `at` picks the snapshot for `manifests`, `files` and `partitions`. */
+/** These are made from manifests, which describe every row. */
+const showsFiles = (kind: Kind): boolean => kind === "manifests" || kind === "files" || kind === "partitions"
+
+const refuse = <R>(table: Table<R>, kind: Kind): CatalogError | undefined => {
+  if (!showsFiles(kind)) return undefined
+  const feature = `$${kind} of a table whose catalog plans its scans, and so keeps its manifests to itself`
+  return refuseRestricted(table, `$${kind}`) ?? (table.planner && new Unsupported({ feature }))
+}
+
+/**
+ * The rows, from the table's loaded metadata. `at` picks the snapshot for `manifests`, `files` and `partitions`. Those three
+ * are refused on a restricted table, whose `snapshots` have empty summaries.
+ */
 export const rows = <R>(table: Table<R>, kind: Kind, at?: Selector): Stream.Stream<Row, CatalogError, R> =>
   checkOwner(table).pipe(
+    Effect.flatMap((): Effect.Effect<void, CatalogError> => refuse(table, kind) ?? Effect.void),
     Effect.flatMap(() => TableMetadata.select(table.metadata, at)),
     Effect.map(({ snapshot }) => definitions[kind].rows(table, snapshot)),
     Stream.unwrap

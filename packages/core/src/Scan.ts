@@ -6,6 +6,7 @@ import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import type * as Effect from "effect/Effect"
 import type * as Stream from "effect/Stream"
 import type { CatalogError } from "./CatalogError.js"
+import { refuseRestricted } from "./internal/scan/refusals.js"
 import * as FileScan from "./private/FileScan.js"
 import type { Table } from "./Table.js"
 
@@ -25,6 +26,7 @@ export interface Options {
 /** One data file, and every delete that applies to it, whatever the filter. */
 export interface Task {
   readonly file: DataFile
+  /** 0 where the catalog planned the scan. */
   readonly sequenceNumber: bigint
   readonly deletes: ReadonlyArray<DataFile>
 }
@@ -54,10 +56,13 @@ export interface Plan {
   readonly report: Report
 }
 
-/** Plans the whole scan from the table's loaded metadata, without asking the catalog again. */
+/**
+ * Plans the whole scan from the table's loaded metadata, or through its catalog if that asks for it. Files hold the rows
+ * and values that restrictions hide, so a restricted table is refused.
+ */
 export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<Plan, CatalogError, R> =>
-  FileScan.plan(table, options)
+  refuseRestricted(table, "a scan's tasks") ?? FileScan.plan(table, options)
 
 /** The same tasks in the same order as `plan`, but data manifests are read only as the stream is pulled. */
 export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<Task, CatalogError, R> =>
-  FileScan.tasks(table, options)
+  refuseRestricted(table, "a scan's tasks") ?? FileScan.tasks(table, options)

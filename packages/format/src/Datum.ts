@@ -72,6 +72,7 @@ export const toValue = (type: Type.Primitive): ((datum: Datum) => Value) => {
 export const format = (type: Type.Primitive, datum: Datum): string => {
   const value = toValue(type)(datum)
   if (value instanceof Uint8Array) return Text.hex(value)
+  if (type.kind === "date" || type.kind.startsWith("timestamp")) return Text.withShortYear(String(value))
   return Object.is(value, -0) ? "-0" : String(value)
 }
 

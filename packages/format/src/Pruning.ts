@@ -1,6 +1,6 @@
 /**
  * Decides from statistics alone what a filter can match. Each function compiles the filter once. A statistic that is
- * absent or unreadable proves nothing.
+ * absent, unreadable or impossible proves nothing.
  */
 import type { Metrics } from "./DataFile.js"
 import type { Bound, BoundPredicate, Operator } from "./Expression.js"
@@ -10,6 +10,7 @@ import { compile, matcher, opposite } from "./internal/values/predicate.js"
 import { project } from "./internal/values/projection.js"
 import type { FieldSummary } from "./ManifestList.js"
 import type { Partition, PartitionSpec } from "./PartitionSpec.js"
+import { accountsForAll, widenUpper } from "./private/Statistics.js"
 import * as TableSchema from "./TableSchema.js"
 import * as Type from "./Type.js"
 
@@ -56,30 +57,30 @@ const metricsTest = (predicate: BoundPredicate): ((metrics: Metrics) => boolean)
     return ({ columns, recordCount }) => {
       const column = columns.get(predicate.fieldId)
       // Java leaves the rows whose parent struct is null out of both counts of a nested float or double.
-      return column?.nullCount !== 0 || (column.valueCount ?? recordCount) < recordCount
+      return column?.nullCount !== 0 || (column.valueCount ?? recordCount) !== recordCount || recordCount <= 0
     }
   }
 
   const nanMatches = matchesNan(predicate)
-  const boundsMatch = boundsTest(predicate)
+  const boundsMatch = boundsTest(predicate, widenUpper)
   return ({ columns, recordCount }) => {
     const column = columns.get(predicate.fieldId)
     if (!column) return true
 
     const nullCount = column.nullCount ?? 0
-    if (nullCount === recordCount) return false
-    if (nanMatches && column.nanCount !== 0) return true
-    return nullCount + (column.nanCount ?? 0) !== recordCount && boundsMatch(column.lowerBound, column.upperBound)
+    const isRuledOut =
+      accountsForAll(nullCount, column, recordCount) ||
+      (!(nanMatches && column.nanCount !== 0) &&
+        (accountsForAll(nullCount + (column.nanCount ?? 0), column, recordCount) ||
+          !boundsMatch(column.lowerBound, column.upperBound)))
+    return !isRuledOut || recordCount <= 0
   }
 }
 
 /** False only when the counts and bounds prove that no row matches. Serves files and row groups alike. */
-export const metricsMayMatch = (filter: Bound): ((metrics: Metrics) => boolean) => {
-  const test = compile(filter, metricsTest)
-  return (metrics) => metrics.recordCount !== 0 && test(metrics)
-}
+export const metricsMayMatch = (filter: Bound): ((metrics: Metrics) => boolean) => compile(filter, metricsTest)
 
-/** True only when the partition and the metrics together prove that every row matches. */
+/** True only when the partition and the metrics together say that every row matches. Metrics may be wrong: check the file. */
 export const allRowsMatch = (
   filter: Bound,
   spec: PartitionSpec,
@@ -98,5 +99,5 @@ export const allRowsMatch = (
     return ([partition, metrics]) =>
       !tests.some(({ inPartition, inMetrics }) => inPartition(partition) && inMetrics(metrics))
   })
-  return (partition, metrics) => metrics.recordCount === 0 || test([partition, metrics])
+  return (partition, metrics) => test([partition, metrics])
 }

@@ -30,6 +30,8 @@ export type SchemaChange =
   | { readonly kind: "rename"; readonly column: Path; readonly to: string }
   | { readonly kind: "widen"; readonly column: Path; readonly to: Primitive }
   | { readonly kind: "make-optional"; readonly column: Path }
+  /** It looks at no row: the caller must have checked that none holds a null there. */
+  | { readonly kind: "make-required"; readonly column: Path }
   | { readonly kind: "set-default"; readonly column: Path; readonly default: Datum | null }
   | { readonly kind: "set-doc"; readonly column: Path; readonly doc: string | undefined }
   | { readonly kind: "move"; readonly column: Path; readonly position: Position }

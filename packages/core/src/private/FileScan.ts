@@ -1,10 +1,12 @@
 /** Plans files with no regard to a table's restrictions, for an engine that applies those to the rows itself. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { CatalogError } from "../CatalogError.js"
 import { concurrencyFor, inWaves } from "../internal/manifests/read.js"
+import { planByCatalog } from "../internal/scan/byCatalog.js"
 import { makePlanner, type PlannedManifest, type Planner } from "../internal/scan/planner.js"
 import type { Options, Plan, Report, Task } from "../Scan.js"
 import type { Table } from "../Table.js"
@@ -14,7 +16,7 @@ const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
   items.reduce((total, item) => total + count(item), 0)
 
 const makeReport = <R>(
-  planner: Planner<R>,
+  planner: Pick<Planner<R>, "manifests" | "deleteManifests" | "pruned">,
   planned: ReadonlyArray<PlannedManifest>,
   tasks: ReadonlyArray<Task>
 ): Report => {
@@ -44,6 +46,16 @@ const spanAttributes = <R>(table: Table<R>): Record<string, string> => ({
 /** Plans the whole scan from the table's loaded metadata, without asking the catalog again. */
 export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<Plan, CatalogError, R> =>
   Effect.gen(function* () {
+    if (table.planner !== undefined) {
+      const { schema, snapshot, tasks: stream } = yield* planByCatalog(table, table.planner, options)
+      const tasks = Chunk.toReadonlyArray(yield* Stream.runCollect(stream))
+      return {
+        snapshot,
+        schema,
+        tasks,
+        report: makeReport({ manifests: [], deleteManifests: [], pruned: [] }, [], tasks)
+      }
+    }
     const planner = yield* makePlanner(table, options)
     const concurrency = concurrencyFor(table, planner.manifests)
     const planned = yield* Effect.forEach(planner.manifests, planner.planManifest, { concurrency })
@@ -59,15 +71,17 @@ export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<P
 
 /** The same tasks in the same order as `plan`, but data manifests are read only as the stream is pulled. */
 export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<Task, CatalogError, R> =>
-  makePlanner(table, options).pipe(
-    Telemetry.step("plan", spanAttributes(table)),
-    Effect.map((planner) =>
-      inWaves(planner.manifests, (manifest) =>
-        planner.planManifest(manifest).pipe(
-          Effect.map((planned) => planned.tasks),
-          Effect.withSpan("iceberg.plan.manifest", { attributes: spanAttributes(table), captureStackTrace: false })
-        )
+  table.planner !== undefined
+    ? Stream.unwrap(Effect.map(planByCatalog(table, table.planner, options), (planned) => planned.tasks))
+    : makePlanner(table, options).pipe(
+        Telemetry.step("plan", spanAttributes(table)),
+        Effect.map((planner) =>
+          inWaves(planner.manifests, (manifest) =>
+            planner.planManifest(manifest).pipe(
+              Effect.map((planned) => planned.tasks),
+              Effect.withSpan("iceberg.plan.manifest", { attributes: spanAttributes(table), captureStackTrace: false })
+            )
+          )
+        ),
+        Stream.unwrap
       )
-    ),
-    Stream.unwrap
-  )

@@ -227,7 +227,7 @@ describe("deletes", () => {
         positions("range", paths("b", "c"))
       ]
     ])
-    expect(await deletes(lake)).toEqual({ a: ["named"], b: ["range", "one"], c: ["range"] })
+    expect(await deletes(lake)).toEqual({ a: ["named"], b: ["one", "range"], c: ["range"] })
   })
 
   it("in a vector supersede position delete files, and not equality deletes", async () => {
@@ -270,6 +270,63 @@ describe("deletes", () => {
       })
     })
     await fc.assert(property, Properties.parameters(50))
+  })
+})
+
+describe("thousands of equality deletes", () => {
+  it("each reach only the files that their keys overlap", async () => {
+    const count = 2000
+    const each = (file) => Array.from({ length: count }, (_, at) => file(`f${at}`, ids(10 * at, 10 * at + 10)))
+    const { tasks } = await new Lake()
+      .commit([each(dataFile)])
+      .commit([each(equality)])
+      .run(Scan.plan)
+    expect(tasks.map(({ deletes }) => deletes.length)).toEqual([2, ...Array(count - 2).fill(3), 2])
+  })
+
+  it("that all apply are planned with pauses for the event loop", async () => {
+    const each = (file) => Array.from({ length: 1000 }, (_, at) => file(`f${at}`))
+    const lake = new Lake().commit([each(dataFile)]).commit([each(equality)])
+    await lake.run(Scan.plan)
+    let turns = 0
+    let next = setImmediate(function turn() {
+      turns++
+      next = setImmediate(turn)
+    })
+    const { report } = await lake.run(Scan.plan)
+    clearImmediate(next)
+    expect(report.deleteFiles).toBe(1000)
+    expect(turns).toBeGreaterThanOrEqual(8)
+  })
+})
+
+describe("manifests of other writers", () => {
+  it("are read by their fields' names where they have no ids", async () => {
+    const lake = new Lake({ specs: [byRegion] }).commit([
+      [dataFile("a", { partition: ["eu"], ...ids(1, 2) }), dataFile("b", { partition: ["eu"], ...ids(3, 4) })]
+    ])
+    for (const [name, bytes] of lake.objects) {
+      const text = Buffer.from(bytes).toString("latin1")
+      lake.objects.set(name, Buffer.from(text.replace(/"(field|element)-id"/g, '"$1-xx"'), "latin1"))
+    }
+    const { tasks } = await lake.run((table) => Scan.plan(table, { filter: Expression.equal("id", 3) }))
+    expect(tasks.map(({ file }) => [file.location, file.partition])).toEqual([["b", ["eu"]]])
+  })
+
+  it("that do not know a file's number of rows, or cut the bounds of a path short, lose no file and no delete", async () => {
+    const cut = { columns: new Map([[2147483546, bounds(Type.string, "s3://b/t/da", "s3://b/t/da")]]) }
+    const lake = new Lake().commit([
+      [dataFile("s3://b/t/data/a.parquet", { recordCount: -1 })],
+      [positions("cut", cut)]
+    ])
+    const { tasks } = await lake.run((table) => Scan.plan(table, { filter: Expression.equal("id", 3) }))
+    expect(tasks.map(({ deletes }) => deletes.map(({ location }) => location))).toEqual([["cut"]])
+  })
+
+  it("are read although their list counts no file in them", async () => {
+    const lake = new Lake().commit([[dataFile("a")]])
+    lake.manifests = lake.manifests.map((manifest) => ({ ...manifest, addedFilesCount: 0, addedRowsCount: 0 }))
+    expect((await lake.commit([[dataFile("b")]]).run(Scan.plan)).tasks).toHaveLength(2)
   })
 })
 

@@ -1,47 +1,11 @@
-/** Files as other writers make them, written here by plain DuckDB. */
-import { DuckDBInstance } from "@duckdb/node-api"
-import { Action, Telemetry, Transaction } from "@effect-iceberg/core"
-import { Expression } from "@effect-iceberg/format"
+/** Tables whose files other writers made. */
+import { Telemetry } from "@effect-iceberg/core"
+import { Datum, Type } from "@effect-iceberg/format"
 import { Effect, Metric } from "effect"
-import { randomUUID } from "node:crypto"
-import { mkdtemp, readFile, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
-import { afterAll, describe, expect, it } from "vitest"
-import { cells, failure, inLake, load, modes, run } from "../harness.js"
+import { describe, expect, it } from "vitest"
+import { cells, counts, failure, inLake, inSession, load, modes, run } from "../harness.js"
+import { commit, equality, keys, parquet } from "./files.js"
 
-const folder = await mkdtemp(join(tmpdir(), "foreign-"))
-const instance = await DuckDBInstance.create()
-const connection = await instance.connect()
-afterAll(async () => {
-  instance.closeSync()
-  await rm(folder, { recursive: true })
-})
-
-/** Puts a query's rows into the folder of the table `t`. */
-const parquet = (query, options, overrides = {}, alter = (bytes) => bytes) =>
-  Effect.gen(function* () {
-    const table = yield* load("t")
-    const name = `${randomUUID()}.parquet`
-    const copy = `COPY (${query}) TO '${join(folder, name)}' (FORMAT parquet ${options && `, ${options}`})`
-    const { rowsChanged } = yield* Effect.promise(() => connection.run(copy))
-    const bytes = alter(yield* Effect.promise(() => readFile(join(folder, name))))
-    const location = `${table.metadata.location}/data/${name}`
-    yield* table.files.write(location, bytes)
-    const file = { content: "data", location, format: "PARQUET", specId: 0, partition: [], columns: new Map() }
-    return { ...file, recordCount: rowsChanged, sizeInBytes: bytes.length, ...overrides }
-  })
-
-const commit = (...added) =>
-  Effect.flatMap(load("t"), (table) =>
-    Transaction.apply(
-      table,
-      Action.changeRows({ operation: "merge", readFilter: Expression.alwaysFalse, added, removed: [] })
-    )
-  )
-
-const keys = (values, overrides?) => parquet(`SELECT unnest([${values}]::INT[]) AS k`, "FIELD_IDS {k: 1}", overrides)
-const equality = { content: "equality-deletes", equalityIds: [1] }
 const remaining = Effect.map(cells("SELECT k FROM t ORDER BY k"), (rows) => rows.flat())
 
 describe("deletes", () => {
@@ -70,6 +34,21 @@ describe("deletes", () => {
       yield* commit(data, yield* keys("1", equality), positions)
       expect(yield* remaining).toEqual([1, 3])
       expect(yield* cells("FROM t LIMIT 2")).toHaveLength(2)
+    })
+  )
+
+  it(
+    "by equality stay in their partition and before their sequence number, whatever else is read with them",
+    inLake(function* () {
+      yield* run(
+        "CREATE TABLE t (k INT, p TEXT) PARTITIONED BY (p); INSERT INTO t VALUES (1, 'a'), (2, 'a'), (1, 'b'), (2, 'b')"
+      )
+      yield* commit(yield* keys("1", { ...equality, partition: ["a"] }))
+      yield* run("INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+      yield* commit(yield* keys("2", { ...equality, partition: ["b"] }))
+      yield* commit(yield* keys("7", { ...equality, partition: ["a"] }))
+      yield* run("INSERT INTO t VALUES (2, 'b')")
+      expect((yield* cells("SELECT p || k FROM t ORDER BY 1")).flat()).toEqual(["a1", "a2", "b1", "b2"])
     })
   )
 
@@ -146,6 +125,199 @@ describe("columns", () => {
         [1, false, "0.00000000000", ""],
         [2, null, null, "it's"]
       ])
+    })
+  )
+})
+
+const mapping = (...fields) => `ALTER TABLE t SET ('schema.name-mapping.default' = '${JSON.stringify(fields)}')`
+
+describe("a column without a field id", () => {
+  it(
+    "is found whatever its case, at any depth, and survives a rewrite",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT, userid TEXT, p STRUCT(zipcode INT))")
+      yield* run(
+        mapping(
+          { "field-id": 1, names: ["k"] },
+          { "field-id": 2, names: ["userid"] },
+          { "field-id": 3, names: ["p"], fields: [{ "field-id": 4, names: ["zipcode"] }] }
+        )
+      )
+      yield* commit(
+        yield* parquet(`SELECT range::INT AS k, 'u' || k AS "userId", {"zipCode": k} AS "P" FROM range(2)`, "")
+      )
+      expect(yield* cells("DELETE FROM t WHERE k = 0; FROM t")).toEqual([[1, "u1", { zipcode: 1 }]])
+    })
+  )
+
+  it(
+    "goes by the one field that ever had its name, beside columns with ids or a mapping that lacks it",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT, s TEXT)")
+      yield* commit(
+        yield* parquet("SELECT 1 AS k, 'one' AS s", ""),
+        yield* parquet("SELECT 2 AS k, 'two' AS s", "FIELD_IDS {k: 1}")
+      )
+      const both = [
+        [1, "one"],
+        [2, "two"]
+      ]
+      expect(yield* cells("ALTER TABLE t RENAME s TO text; FROM t ORDER BY k")).toEqual(both)
+      expect(yield* failure("ALTER TABLE t ADD s TEXT; FROM t")).toMatch(/^Unsupported.*name-mapping/)
+    })
+  )
+
+  it(
+    "that the table lacks stops a rewrite, until the mapping lets it go",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t (k INT); ${mapping({ "field-id": 1, names: ["k"] })}`)
+      yield* commit(yield* parquet("SELECT range::INT AS k, 'kept' AS note FROM range(2)", ""))
+      const table = yield* load("t")
+      expect(yield* remaining).toEqual([0, 1])
+      expect(yield* failure("DELETE FROM t WHERE k = 0")).toMatch(/^Malformed.*column note.*would lose it/)
+      expect((yield* load("t")).metadataLocation).toBe(table.metadataLocation)
+      yield* run(`${mapping({ "field-id": 1, names: ["k"] }, { names: ["note"] })}; DELETE FROM t WHERE k = 0`)
+      expect(yield* remaining).toEqual([1])
+    })
+  )
+})
+
+describe("a stored value", () => {
+  const conversions = [
+    ["19705::USMALLINT", "DATE", "2023-12-14"],
+    ["-1::INT", "DATE", "1969-12-31"],
+    ["7::TINYINT", "INT", 7],
+    ["4000000000::UINTEGER", "BIGINT", 4000000000n],
+    ["5::INT", "DECIMAL(9, 2)", "5.00"],
+    ["9007199254740995", "DOUBLE", 9007199254740994],
+    ["0.1::DOUBLE", "FLOAT", 0.09999999403953552],
+    ["1.5::DECIMAL(4, 1)", "DECIMAL(9, 3)", "1.500"],
+    ["1.259::DECIMAL(5, 3)", "DECIMAL(9, 2)", "1.25"],
+    ["-1.251::DECIMAL(5, 3)", "DECIMAL(9, 2)", "-1.26"],
+    ["-1.5::DECIMAL(5, 3)", "INT", -2],
+    ["'2023-12-31 23:59:59.999999999'::TIMESTAMP_NS", "TIMESTAMP", "2023-12-31T23:59:59.999999"],
+    ["'1969-12-31 23:59:59.999999999'::TIMESTAMP_NS", "TIMESTAMP", "1969-12-31T23:59:59.999999"],
+    ["'2023-12-31 23:59:59.999999999+00'::TIMESTAMPTZ_NS", "TIMESTAMPTZ", "2023-12-31T23:59:59.999999Z"],
+    ["'2023-12-31 23:59:59.999999999'::TIMESTAMP_NS", "DATE", "2023-12-31"],
+    ["'2023-12-31 23:59:59.999999999'::TIMESTAMP_NS", "TIMESTAMPTZ_NS", "2023-12-31T23:59:59.999999999Z"],
+    ["'23:59:59.999999999'::TIME_NS", "TIME", "23:59:59.999999"],
+    ["'2024-01-01 01:02:03.456'::TIMESTAMP_MS", "TIMESTAMP", "2024-01-01T01:02:03.456000"],
+    ["'2024-01-01 01:02:03.456'::TIMESTAMP_MS", "TIMESTAMPTZ", "2024-01-01T01:02:03.456000Z"],
+    ["'2024-01-01 01:02:03+00'::TIMESTAMPTZ", "TIMESTAMP", "2024-01-01T01:02:03.000000"],
+    ["'2024-01-01 01:02:03+00'::TIMESTAMPTZ", "DATE", "2024-01-01"],
+    ["DATE '2024-01-01'", "TIMESTAMPTZ", "2024-01-01T00:00:00.000000Z"],
+    ["'f79c3e09-677c-4bbd-a479-3f349cb785e7'", "UUID", "f79c3e09-677c-4bbd-a479-3f349cb785e7"],
+    ["'[1]'::JSON", "TEXT", "[1]"]
+  ]
+
+  it(
+    "is exact where its column can hold it, and floored where it cannot, in any session's zone",
+    inLake(function* (namespace) {
+      const each = (write) => conversions.map(write).join(", ")
+      yield* run(`CREATE TABLE t (${each(([, type], at) => `c${at} ${type}`)}) WITH ('format-version' = 3)`)
+      yield* commit(
+        yield* parquet(
+          `SELECT ${each(([value], at) => `${value} AS c${at}`)}`,
+          `FIELD_IDS {${each((_, at) => `c${at}: ${at + 1}`)}}`
+        )
+      )
+      const [row] = yield* cells("FROM t").pipe(inSession({ namespace, timezone: "America/New_York" }))
+      expect(row).toEqual(conversions.map(([, , value]) => value))
+    })
+  )
+
+  it(
+    "in milliseconds is not pruned as if it were in microseconds",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (moment TIMESTAMP)")
+      const moments = "SELECT (TIMESTAMP '2024-01-01' + to_seconds(range))::TIMESTAMP_MS AS moment FROM range(5000)"
+      yield* commit(yield* parquet(moments, "FIELD_IDS {moment: 1}, ROW_GROUP_SIZE 2048"))
+      expect(yield* cells("SELECT count(*) FROM t WHERE moment >= '2024-01-01 01:00:00'")).toEqual([[1400n]])
+    })
+  )
+
+  it(
+    "that is not UTF-8 leaves the other rows readable, and can be deleted",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT, s TEXT)")
+      const asLatin1 = (bytes) =>
+        Buffer.from(bytes.toString("latin1").replaceAll("cafX", "caf\xe9").replace("DuckDB", "Others"), "latin1")
+      const rows = "FROM (VALUES (1, 'tea'), (2, 'cafX')) AS v(k, s)"
+      yield* commit(yield* parquet(rows, "FIELD_IDS {k: 1, s: 2}, COMPRESSION uncompressed", {}, asLatin1))
+      expect(yield* cells("SELECT s FROM t ORDER BY k")).toEqual([["tea"], ["caf?"]])
+      expect(yield* cells("DELETE FROM t WHERE k = 2; FROM t")).toEqual([[1, "tea"]])
+    })
+  )
+})
+
+describe("a manifest's hints", () => {
+  const bounds = (type, lower, upper, rest = {}) => ({
+    columns: new Map([
+      [1, { nullCount: 0, lowerBound: Datum.toBytes(type, lower), upperBound: Datum.toBytes(type, upper), ...rest }]
+    ])
+  })
+
+  it.each([
+    ["no rows", { recordCount: 0 }],
+    ["too few rows", { recordCount: 1 }],
+    ["only nulls, beside bounds", bounds(Type.int, 1, 3, { nullCount: 3 })],
+    ["bounds in the wrong order", bounds(Type.int, 3, 1)]
+  ])("of %s lose no row", (_, hints) =>
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT)")
+      yield* commit(yield* keys("1, 2, 3", hints))
+      expect(yield* cells("SELECT k FROM t WHERE k = 2")).toEqual([[2]])
+      expect(yield* counts("DELETE FROM t WHERE k IN (SELECT 2)")).toEqual([0, 0, 1])
+      expect(yield* remaining).toEqual([1, 3])
+    })()
+  )
+
+  it(
+    "of too many rows do not cut a LIMIT short",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT)")
+      yield* commit(
+        yield* keys("1", { recordCount: 100 }),
+        yield* keys("2", { recordCount: 100 }),
+        yield* keys("3", { recordCount: 100 })
+      )
+      expect(yield* cells("FROM t LIMIT 3")).toHaveLength(3)
+    })
+  )
+
+  it(
+    "never alone prove that a whole file may be dropped",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT)")
+      yield* commit(yield* keys("1, 2, 9", bounds(Type.int, 1, 2)))
+      expect(yield* counts("DELETE FROM t WHERE k < 5")).toEqual([0, 0, 2])
+      expect(yield* remaining).toEqual([9])
+    })
+  )
+
+  it(
+    "of a timestamp cut down to the millisecond reach the rest of it, on data and on delete files",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (moment TIMESTAMP)")
+      const moments = (micros, hints) =>
+        parquet(`SELECT make_timestamp(unnest([${micros}])) AS moment`, "FIELD_IDS {moment: 1}", hints)
+      yield* commit(yield* moments("1000000, 1080500", bounds(Type.timestamp, 1000000n, 1080000n)))
+      expect(yield* cells("SELECT count(*) FROM t WHERE moment > '1970-01-01 00:00:01.080'")).toEqual([[1n]])
+      yield* commit(yield* moments("1080500", { ...equality, ...bounds(Type.timestamp, 1080500n, 1080500n) }))
+      expect(yield* cells("SELECT count(*) FROM t")).toEqual([[1n]])
+    })
+  )
+
+  it(
+    "on a delete file that are impossible spare no row",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT)")
+      yield* commit(yield* keys("1, 2, 3", bounds(Type.int, 1, 3)))
+      yield* commit(
+        yield* keys("1", { ...equality, recordCount: 0, columns: new Map([[1, { nullCount: 0 }]]) }),
+        yield* keys("2", { ...equality, ...bounds(Type.int, 9, 8) })
+      )
+      expect(yield* remaining).toEqual([3])
     })
   )
 })

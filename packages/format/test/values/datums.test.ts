@@ -26,18 +26,15 @@ describe("Datum", () => {
 
   it("agrees with Date wherever Date reaches", () => {
     const property = fc.property(fc.date({ noInvalidDate: true }), (date) => {
-      const expected = date
-        .toISOString()
-        .replace(/^([+-])0{0,2}/, "$1")
-        .replace("Z", "000Z")
+      const expected = date.toISOString().replace("Z", "000Z")
       expect(Datum.toValue(Type.timestamptz)(BigInt(date.getTime()) * 1000n)).toBe(expected)
     })
     fc.assert(property, Properties.parameters(1000))
   })
 
   it.each([
-    ["date", -719_529, "-0001-12-31"],
-    ["date", 2_932_897, "+10000-01-01"],
+    ["date", -719_529, "-000001-12-31"],
+    ["date", 2_932_897, "+010000-01-01"],
     ["date", 2 ** 31 - 1, "+5881580-07-11"],
     ["time", 86_399_999_999n, "23:59:59.999999"],
     ["timestamp", -1n, "1969-12-31T23:59:59.999999"],

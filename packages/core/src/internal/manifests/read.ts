@@ -20,9 +20,12 @@ export const concurrency = 16
 /** The entries that are part of a snapshot. */
 export const live: ReadonlyArray<Manifest.ManifestEntry["status"]> = ["added", "existing"]
 
-/** Version 1 may leave the counts out, which does not mean zero. */
+/** Version 1 may leave the counts out, and some writers say 0 for all. Only counts that agree prove it spent. */
 export const mayHaveLiveFiles = (manifest: ManifestFile): boolean =>
-  manifest.addedFilesCount !== 0 || manifest.existingFilesCount !== 0
+  manifest.addedFilesCount !== 0 ||
+  manifest.existingFilesCount !== 0 ||
+  (manifest.deletedFilesCount ?? 0) <= 0 ||
+  Boolean(manifest.addedRowsCount || manifest.existingRowsCount)
 
 /** Estimates of the memory that decoded objects take. */
 const ROW_BYTES = 400

@@ -13,7 +13,7 @@ export const snapshots: Definition = {
     manifest_list: Type.string,
     summary: Type.map(Type.string, Type.required(Type.string))
   }),
-  rows: ({ metadata }) =>
+  rows: ({ metadata, restrictions }) =>
     Stream.fromIterable(
       metadata.snapshots.map((snapshot) => ({
         committed_at: instant(snapshot.timestampMs),
@@ -21,7 +21,8 @@ export const snapshots: Definition = {
         parent_id: snapshot.parentSnapshotId ?? null,
         operation: snapshot.summary["operation"] ?? null,
         manifest_list: snapshot.manifestList ?? null,
-        summary: new Map(Object.entries(snapshot.summary).filter(([key]) => key !== "operation"))
+        // Any writer may put counts or partition values under any key.
+        summary: new Map(Object.entries(restrictions ? {} : snapshot.summary).filter(([key]) => key !== "operation"))
       }))
     )
 }

@@ -6,6 +6,7 @@ import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { CatalogError } from "../../CatalogError.js"
 import type { Options, Task } from "../../Scan.js"
 import { checkOwner, type Table } from "../../Table.js"
@@ -13,7 +14,7 @@ import * as DeleteIndex from "../manifests/DeleteIndex.js"
 import { makePruner } from "../manifests/pruner.js"
 import { concurrency, listManifests, live, readEntries, selectEntries } from "../manifests/read.js"
 import { appendedManifests } from "./appends.js"
-import { refuseColumns, refuseFile } from "./refusals.js"
+import { refuseColumns, refuseFiles, refuseTask } from "./refusals.js"
 
 export interface PlannedManifest extends Omit<Selection, "entries"> {
   readonly tasks: ReadonlyArray<Task>
@@ -30,15 +31,39 @@ export interface Planner<R> {
   readonly planManifest: (manifest: ManifestFile) => Effect.Effect<PlannedManifest, CatalogError, R>
 }
 
+/** The snapshot that a scan reads, and its filter bound to that snapshot's schema. */
+export interface Target {
+  readonly snapshot: Snapshot | undefined
+  readonly schema: TableSchema
+  readonly filter: Expression.Bound
+}
+
+export const targetOf = <R>(table: Table<R>, options: Options): Effect.Effect<Target, CatalogError, R> =>
+  Effect.flatMap(checkOwner(table), () =>
+    Either.flatMap(
+      TableMetadata.select(table.metadata, options.at),
+      ({ schema, snapshot }): Either.Either<Target, CatalogError> => {
+        const refusal = refuseColumns(schema, options.columns)
+        if (refusal !== undefined) return Either.left(refusal)
+        return Either.map(Expression.bind(options.filter ?? Expression.alwaysTrue, schema), (filter) => ({
+          snapshot,
+          schema,
+          filter
+        }))
+      }
+    )
+  )
+
+/** Planning lets the event loop run after it has matched this many files and deletes. */
+const workBetweenPauses = 100_000
+
+const pause: Effect.Effect<void> = Effect.async((resume) => void setImmediate(() => resume(Effect.void)))
+
 /** Reads the manifest list and the delete manifests, which every task depends on. */
 export const makePlanner = <R>(table: Table<R>, options: Options): Effect.Effect<Planner<R>, CatalogError, R> =>
   Effect.gen(function* () {
-    yield* checkOwner(table)
     const { metadata } = table
-    const { snapshot, schema } = yield* TableMetadata.select(metadata, options.at)
-    const refusal = refuseColumns(schema, options.columns)
-    if (refusal !== undefined) return yield* refusal
-    const filter = yield* Expression.bind(options.filter ?? Expression.alwaysTrue, schema)
+    const { filter, schema, snapshot } = yield* targetOf(table, options)
     const pruner = makePruner(metadata, schema, filter)
 
     const incremental = options.appendedAfter !== undefined
@@ -56,28 +81,32 @@ export const makePlanner = <R>(table: Table<R>, options: Options): Effect.Effect
       (manifest) => readEntries(table, manifest, { ...pruner.filtersFor(manifest), statuses: live }),
       { concurrency }
     )
-    const deletes = yield* DeleteIndex.make(metadata, deleteEntries.flat())
+    const deleteFiles = deleteEntries.flat()
+    const deletes = yield* DeleteIndex.make(metadata, deleteFiles)
     const statistics = options.statistics ? undefined : deletes.equalityIds
+    const mayRefuseDeletes = refuseFiles(deleteFiles.map(({ file }) => file)) !== undefined
+    let work = 0
 
-    const planManifest = (manifest: ManifestFile): Effect.Effect<PlannedManifest, CatalogError, R> =>
-      Effect.flatMap(
-        selectEntries(table, manifest, {
-          ...pruner.filtersFor(manifest),
-          statuses: incremental ? ["added"] : live,
-          statistics
-        }),
-        ({ entries, ...pruned }) => {
-          const tasks: Array<Task> = []
-          for (const entry of entries) {
-            if (incremental && entry.snapshotId !== manifest.addedSnapshotId) continue
-            const task = { file: entry.file, sequenceNumber: entry.sequenceNumber, deletes: deletes.deletesOf(entry) }
-            const refused = refuseFile(task.file) ?? task.deletes.map(refuseFile).find(Boolean)
-            if (refused !== undefined) return Effect.fail(refused)
-            tasks.push(task)
-          }
-          return Effect.succeed({ ...pruned, tasks })
-        }
-      )
+    const planManifest = Effect.fnUntraced(function* (manifest: ManifestFile) {
+      const { entries, ...pruned } = yield* selectEntries(table, manifest, {
+        ...pruner.filtersFor(manifest),
+        statuses: incremental ? ["added"] : live,
+        statistics
+      })
+      const tasks: Array<Task> = []
+      for (const entry of entries) {
+        if (incremental && entry.snapshotId !== manifest.addedSnapshotId) continue
+        const task = { file: entry.file, sequenceNumber: entry.sequenceNumber, deletes: deletes.deletesOf(entry) }
+        const refusal = mayRefuseDeletes ? refuseTask(task) : refuseFiles([task.file])
+        if (refusal !== undefined) return yield* refusal
+        tasks.push(task)
+        work += 1 + task.deletes.length
+        if (work < workBetweenPauses) continue
+        work = 0
+        yield* pause
+      }
+      return { ...pruned, tasks }
+    })
 
     const pruned = listed.filter((manifest) => !kept.has(manifest))
     return { snapshot, schema, manifests, deleteManifests, pruned, planManifest }

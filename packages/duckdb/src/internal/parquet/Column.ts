@@ -8,14 +8,27 @@ interface Named {
   readonly id: number | undefined
 }
 
-export interface Leaf extends Named {
-  readonly kind: "leaf"
+/** What a leaf's annotations say of its values. */
+interface Values {
   /** The nearest of Iceberg's types. */
   readonly type: Type.Primitive
-  /** Its place among each row group's chunks. */
-  readonly chunk: number
+  /** Whether DuckDB gives exactly that type's counterpart, so that no cast is needed. */
+  readonly isNative: boolean
   /** How its statistics become Iceberg's bounds. Other units, and unsigned integers, do not. */
   readonly bounds: "as-they-are" | "reversed" | "unusable"
+  /** Signed numbers have always sorted one way. Other values sort as their type defines, if it does. */
+  readonly order: "signed" | "by-type" | "none"
+  readonly inNanos: boolean
+}
+
+export interface Leaf extends Named, Values {
+  readonly kind: "leaf"
+  readonly physical: number
+  /** Its place among each row group's chunks. */
+  readonly chunk: number
+  /** Whether it lies within a list or a map. */
+  readonly isRepeated: boolean
+  readonly hasDefinitionLevels: boolean
 }
 
 export interface Group extends Named {
@@ -23,7 +36,13 @@ export interface Group extends Named {
   readonly children: ReadonlyArray<Column>
 }
 
-export type Column = Leaf | Group
+/** DuckDB puts a variant together from its children, shredded or not. */
+export interface Variant extends Named {
+  readonly kind: "variant"
+  readonly children: ReadonlyArray<Column>
+}
+
+export type Column = Leaf | Group | Variant
 
 const maxDepth = 200
 
@@ -39,6 +58,11 @@ const annotations = {
   unsigned: { logical: [], converted: [11, 12, 13, 14] },
   null: { logical: [11], converted: [] },
   uuid: { logical: [14], converted: [] },
+  json: { logical: [12], converted: [19] },
+  narrow: { logical: [], converted: [15, 16] },
+  interval: { logical: [], converted: [21] },
+  float16: { logical: [15], converted: [] },
+  variant: { logical: [16], converted: [] },
   millis: { logical: [], converted: [7, 9] }
 } satisfies Record<string, Record<"logical" | "converted", Array<number>>>
 
@@ -53,48 +77,58 @@ const is = (element: Struct, annotation: keyof typeof annotations): boolean => {
   )
 }
 
-const typeOf = (element: Struct): Pick<Leaf, "type" | "bounds"> => {
-  const physical = element.number(ids.element.type)
+const valuesOf = (element: Struct, physical: number): Values => {
   const logical = element.struct(ids.element.logicalType)
-  const plain = (type: Type.Primitive, isUsable = true): Pick<Leaf, "type" | "bounds"> => ({
+  const isNumber = physical !== physicalTypes.bytes && physical !== physicalTypes.fixed
+  const plain = (type: Type.Primitive): Values => ({
     type,
-    bounds: isUsable ? "as-they-are" : "unusable"
+    isNative: true,
+    bounds: "as-they-are",
+    order: isNumber ? "signed" : "by-type",
+    inNanos: false
   })
+  const unlike = (type: Type.Primitive): Values => ({ ...plain(type), isNative: false, bounds: "unusable" })
 
-  if (is(element, "null")) return plain(Type.unknown, false)
-  if (is(element, "string")) return plain(Type.string)
+  if (is(element, "null")) return unlike(Type.unknown)
+  if (is(element, "string")) return { ...plain(Type.string), isNative: !is(element, "json") }
   if (is(element, "uuid")) return plain(Type.uuid)
   if (is(element, "date")) return plain(Type.date)
+  if (is(element, "float16")) return unlike(Type.float)
   if (is(element, "decimal")) {
     const precision = element.number(ids.element.precision) ?? logical.struct(DECIMAL).number(2) ?? 0
     const scale = element.number(ids.element.scale) ?? logical.struct(DECIMAL).number(1) ?? 0
-    const isInteger = physical === physicalTypes.int32 || physical === physicalTypes.int64
-    return { type: Type.decimal(precision, scale), bounds: isInteger ? "reversed" : "as-they-are" }
+    return { ...plain(Type.decimal(precision, scale)), bounds: isNumber ? "reversed" : "as-they-are" }
   }
   if (is(element, "time") || is(element, "timestamp")) {
     const details = logical.struct(is(element, "time") ? TIME : TIMESTAMP)
-    const isNanos = details.struct(2).fields.has(NANOS)
-    const isMillis = details.struct(2).fields.has(MILLIS) || is(element, "millis")
-    if (is(element, "time")) return plain(Type.time, !isMillis && !isNanos)
-    return plain(Type.parse(`timestamp${details.get(1) === true ? "tz" : ""}${isNanos ? "_ns" : ""}`), !isMillis)
+    const isZoned = details.get(1) === true
+    const inNanos = details.struct(2).fields.has(NANOS)
+    const inMillis = details.struct(2).fields.has(MILLIS) || is(element, "millis")
+    if (is(element, "time")) return { ...(inMillis || inNanos ? unlike : plain)(Type.time), isNative: false, inNanos }
+    const type = Type.parse(`timestamp${isZoned ? "tz" : ""}${inNanos ? "_ns" : ""}`)
+    return inMillis ? unlike(type) : plain(type)
   }
 
-  const isSigned = !is(element, "unsigned") && logical.struct(INTEGER).get(2) !== false
+  const integer = logical.struct(INTEGER)
   switch (physical) {
     case physicalTypes.boolean:
       return plain(Type.boolean)
     case physicalTypes.int32:
-      return plain(Type.int, isSigned)
-    case physicalTypes.int64:
-      return plain(Type.long, isSigned)
+    case physicalTypes.int64: {
+      const type = physical === physicalTypes.int32 ? Type.int : Type.long
+      if (is(element, "unsigned") || integer.get(2) === false) return { ...unlike(type), order: "by-type" }
+      return { ...plain(type), isNative: !is(element, "narrow") && (integer.number(1) ?? 32) >= 32 }
+    }
     case physicalTypes.int96:
-      return plain(Type.timestamp, false)
+      return { ...unlike(Type.timestamp), order: "none" }
     case physicalTypes.float:
       return plain(Type.float)
     case physicalTypes.double:
       return plain(Type.double)
-    case physicalTypes.fixed:
-      return plain(Type.fixed(element.number(ids.element.typeLength) ?? 0))
+    case physicalTypes.fixed: {
+      const type = Type.fixed(element.number(ids.element.typeLength) ?? 0)
+      return is(element, "interval") ? { ...unlike(type), order: "none" } : plain(type)
+    }
     default:
       return plain(Type.binary)
   }
@@ -123,17 +157,28 @@ export const fromElements = (elements: ReadonlyArray<Struct>): ReadonlyArray<Col
   const remaining = elements.values()
   let chunks = 0
 
-  const parse = (depth: number): Parsed => {
+  const parse = (depth: number, above: Pick<Leaf, "isRepeated" | "hasDefinitionLevels">): Parsed => {
     const element = remaining.next().value
     if (element === undefined || depth > maxDepth) throw new RangeError("The schema is cut short, or nested too deeply")
     const named = { name: decoder.decode(element.bytes(ids.element.name)), id: element.number(ids.element.fieldId) }
-    const isRepeated = element.number(ids.element.repetition) === repetitions.repeated
+    const repetition =
+      depth === 0 ? repetitions.required : (element.number(ids.element.repetition) ?? repetitions.required)
+    const isRepeated = repetition === repetitions.repeated
+    const levels = {
+      isRepeated: above.isRepeated || isRepeated,
+      hasDefinitionLevels: above.hasDefinitionLevels || repetition !== repetitions.required
+    }
     const childCount = element.number(ids.element.childCount) ?? 0
-    if (childCount === 0 && element.fields.has(ids.element.type)) {
-      return { column: { kind: "leaf", ...named, ...typeOf(element), chunk: chunks++ }, isRepeated }
+    const physical = element.number(ids.element.type)
+    if (childCount === 0 && physical !== undefined) {
+      const values = valuesOf(element, physical)
+      return { column: { kind: "leaf", ...named, ...values, ...levels, physical, chunk: chunks++ }, isRepeated }
     }
 
-    const children = Array.from({ length: childCount }, () => parse(depth + 1))
+    const children = Array.from({ length: childCount }, () => parse(depth + 1, levels))
+    if (is(element, "variant")) {
+      return { column: { kind: "variant", ...named, children: children.map(standalone) }, isRepeated }
+    }
     const inner = children.length === 1 && children[0]?.isRepeated ? children[0].column : undefined
     if (inner !== undefined && is(element, "list")) {
       return { column: { kind: "list", ...named, children: [elementOf(named.name, inner)] }, isRepeated }
@@ -144,7 +189,7 @@ export const fromElements = (elements: ReadonlyArray<Struct>): ReadonlyArray<Col
     return { column: { kind: "struct", ...named, children: children.map(standalone) }, isRepeated }
   }
 
-  const { column: root } = parse(0)
+  const { column: root } = parse(0, { isRepeated: false, hasDefinitionLevels: false })
   return root.kind === "leaf" ? [] : root.children
 }
 

@@ -6,7 +6,8 @@ import { type FileHandle, open, rename } from "node:fs/promises"
 import { promisify } from "node:util"
 import { gunzip, gzip } from "node:zlib"
 import { chunkStart, ids, magic } from "./ids.js"
-import type { Footer, Leaf } from "./footer.js"
+import type { Leaf } from "./Column.js"
+import { endingWith, type Footer, parse } from "./footer.js"
 import * as Thrift from "./thrift.js"
 
 const FIXED_LEN_BYTE_ARRAY = 7
@@ -58,19 +59,21 @@ const rewriteChunk = async (bytes: Buffer, column: Thrift.Struct, leaf: Leaf, le
 const copyChunks = async (
   input: FileHandle,
   output: FileHandle,
+  root: Thrift.Struct,
   footer: Footer,
   lengths: ReadonlyMap<number, number>
 ): Promise<number> => {
   let offset = magic.length
-  for (const [index, group] of footer.root.structs(ids.file.rowGroups).entries()) {
+  for (const group of root.structs(ids.file.rowGroups)) {
     const groupStart = offset
-    for (const leaf of footer.leaves) {
-      const column = leaf.chunks[index] ?? new Thrift.Struct()
+    const chunks = group.structs(ids.rowGroup.chunks)
+    for (const { fieldId, leaf } of footer.leaves) {
+      const column = chunks[leaf.chunk]?.struct(ids.chunk.metadata) ?? new Thrift.Struct()
       const start = chunkStart(column)
       const old = Buffer.allocUnsafe(column.number(ids.column.compressedSize) ?? 0)
       await input.read(old, 0, old.length, start)
 
-      const length = lengths.get(leaf.fieldId)
+      const length = lengths.get(fieldId)
       const chunk = length === undefined ? old : await rewriteChunk(old, column, leaf, length)
       await output.appendFile(chunk)
       column.shift(ids.column.dataOffset, offset - start)
@@ -92,8 +95,9 @@ export const rewriteAsFixed = async (
   footer: Footer,
   lengths: ReadonlyMap<number, number>
 ): Promise<Footer> => {
-  for (const { element, fieldId } of footer.leaves) {
-    const length = lengths.get(fieldId)
+  const root = Thrift.decode(footer.bytes).struct
+  for (const element of root.structs(ids.file.schema)) {
+    const length = lengths.get(element.number(ids.element.fieldId) ?? -1)
     if (length === undefined) continue
     element.set(ids.element.type, FIXED_LEN_BYTE_ARRAY)
     element.set(ids.element.typeLength, length)
@@ -105,13 +109,11 @@ export const rewriteAsFixed = async (
   )
   try {
     await output.appendFile(magic)
-    const dataSize = await copyChunks(input, output, footer, lengths)
-    const metadata = Thrift.encode(footer.root)
-    const ending = Buffer.from(`0000${magic}`)
-    ending.writeUInt32LE(metadata.length)
-    await output.appendFile(Buffer.concat([metadata, ending]))
+    const dataSize = await copyChunks(input, output, root, footer, lengths)
+    const ending = endingWith(root)
+    await output.appendFile(ending)
     await rename(`${path}.fixed`, path)
-    return { ...footer, fileSize: dataSize + metadata.length + ending.length }
+    return parse(ending.subarray(0, -8), dataSize)
   } finally {
     await Promise.all([input.close(), output.close()])
   }

@@ -3,7 +3,7 @@ import type { Struct } from "./thrift.js"
 
 /** Field ids, by struct. */
 export const ids = {
-  file: { schema: 2, rowCount: 3, rowGroups: 4, encryption: 8 },
+  file: { schema: 2, rowCount: 3, rowGroups: 4, createdBy: 6, columnOrders: 7, encryption: 8 },
   element: {
     type: 1,
     typeLength: 2,
@@ -29,7 +29,7 @@ export const ids = {
     statistics: 12,
     bloomFilter: [14, 15]
   },
-  statistics: { nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8, nanCount: 9 },
+  statistics: { oldMax: 1, oldMin: 2, nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8, nanCount: 9 },
   page: { uncompressedSize: 2, compressedSize: 3, data: 5 },
   dataPage: { encoding: 2 }
 } as const
@@ -50,7 +50,8 @@ export const physicalTypes = {
 } as const
 
 /** Some writers say 0 for a dictionary or a data page that is not there. */
-export const chunkStart = (column: Struct): number => {
+export const chunkStart = (column: Struct | { readonly start: number }): number => {
+  if ("start" in column) return column.start
   const offsets = [ids.column.dictionaryOffset, ids.column.dataOffset].flatMap((id) => column.number(id) || [])
   return offsets.length === 0 ? 0 : Math.min(...offsets)
 }

@@ -4,7 +4,7 @@ import type * as Expression from "@effect-iceberg/format/Expression"
 import * as Pruning from "@effect-iceberg/format/Pruning"
 import * as Type from "@effect-iceberg/format/Type"
 import type { Column, Leaf } from "./Column.js"
-import type { Chunk, Range, RowGroup } from "./Layout.js"
+import type { Chunk, Range, RowGroup } from "./footer.js"
 
 /** The leaves that have one value for each row. */
 const flatLeaves = (columns: ReadonlyArray<Column>): ReadonlyArray<Leaf> =>
@@ -48,7 +48,7 @@ export const metricsFor = (
 export const mayMatch = (filter: Expression.Bound, columns: ReadonlyArray<Column>): ((group: RowGroup) => boolean) => {
   const metricsOfGroup = metricsFor(filter, columns)
   const test = Pruning.metricsMayMatch(filter)
-  return (group) => test(metricsOfGroup(group))
+  return (group) => group.rowCount > 0 && test(metricsOfGroup(group))
 }
 
 /** The rows of these groups, as few ranges as possible. */

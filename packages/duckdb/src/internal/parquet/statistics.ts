@@ -1,12 +1,11 @@
 /** What a Parquet footer says of a column, and what a manifest keeps of that. */
 import type { ColumnMetrics } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
+import type { MetricsMode } from "@effect-iceberg/format/TableProperties"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
-import { ids, physicalTypes } from "./ids.js"
-import type { Leaf } from "./footer.js"
-import type { MetricsMode } from "../write/settings.js"
-import type { Struct } from "./thrift.js"
+import type { Leaf } from "./Column.js"
+import type { StoredColumn } from "./footer.js"
 
 export interface Range {
   readonly lower: Datum.Datum
@@ -26,35 +25,30 @@ export interface Statistics {
   readonly isExact: boolean
 }
 
-const readDatum = (type: Type.Primitive, column: Struct, bytes: Uint8Array | undefined): Datum.Datum | undefined => {
+const readDatum = (type: Type.Primitive, leaf: Leaf, bytes: Uint8Array | undefined): Datum.Datum | undefined => {
   if (bytes === undefined) return undefined
-  // A short decimal is stored as a little-endian integer.
-  const isReversed = type.kind === "decimal" && column.number(ids.column.type) !== physicalTypes.fixed
   const copy = Uint8Array.from(bytes)
-  return Either.getOrUndefined(Datum.fromBytes(type, isReversed ? copy.reverse() : copy))
+  return Either.getOrUndefined(Datum.fromBytes(type, leaf.bounds === "reversed" ? copy.reverse() : copy))
 }
 
-export const statisticsOf = (leaf: Leaf, type: Type.Primitive): Statistics => {
+export const statisticsOf = ({ chunks, leaf }: StoredColumn, type: Type.Primitive): Statistics => {
   const compare = Datum.comparator(type)
   const totals = { size: 0, valueCount: 0, nullCount: 0, nanCount: 0 }
   let range: Range | undefined
   let isComplete = true
   let isExact = true
 
-  for (const column of leaf.chunks) {
-    const statistics = column.struct(ids.column.statistics)
-    const valueCount = column.number(ids.column.valueCount) ?? 0
-    const nullCount = statistics.number(ids.statistics.nullCount) ?? 0
-    const nanCount = statistics.number(ids.statistics.nanCount) ?? 0
-    totals.size += column.number(ids.column.compressedSize) ?? 0
+  for (const chunk of chunks) {
+    const { nanCount = 0, nullCount = 0, valueCount = 0 } = chunk
+    totals.size += chunk.end - chunk.start
     totals.valueCount += valueCount
     totals.nullCount += nullCount
     totals.nanCount += nanCount
     if (nullCount + nanCount === valueCount) continue
 
-    const lower = readDatum(type, column, statistics.bytes(ids.statistics.min))
-    const upper = readDatum(type, column, statistics.bytes(ids.statistics.max))
-    isExact &&= statistics.get(ids.statistics.isMinExact) === true && statistics.get(ids.statistics.isMaxExact) === true
+    const lower = readDatum(type, leaf, chunk.min)
+    const upper = readDatum(type, leaf, chunk.max)
+    isExact &&= chunk.isExact
     if (lower === undefined || upper === undefined) {
       isComplete = false
       continue

@@ -13,7 +13,8 @@ import * as Stream from "effect/Stream"
 import { conditionOf } from "../sql/condition.js"
 import type { Engine } from "../Engine.js"
 import * as TableScan from "../table/TableScan.js"
-import { checkNames, quoteName } from "../sql/types.js"
+import { checkNames } from "../sql/names.js"
+import { quoteName } from "../sql/types.js"
 import { inWaves } from "../table/waves.js"
 
 const read = <R>(engine: Engine, table: Table<R>, options: TableReader.Options): Stream.Stream<Batch, QueryError, R> =>
@@ -26,6 +27,7 @@ const read = <R>(engine: Engine, table: Table<R>, options: TableReader.Options):
     const filtered = [...Expression.fieldIds(bound)].flatMap((id) => TableSchema.pathTo(schema, id)?.[0]?.name ?? [])
     const scan = {
       table,
+      salt: TableScan.newSalt(),
       at: options.at,
       appendedAfter: options.appendedAfter,
       filter,
@@ -39,7 +41,9 @@ const read = <R>(engine: Engine, table: Table<R>, options: TableReader.Options):
       const query = `SELECT ${columns.map(quoteName).join(", ")} FROM (${relation}) WHERE ${conditionOf(bound, schema)}`
       return (yield* Telemetry.step("execute")(sandbox.stream(query))).batches
     })
-    return Stream.flatMap(inWaves(TableScan.tasks(scan), 4), (tasks) => Stream.unwrapScoped(rowsOf(tasks)))
+    return Stream.flatMap(inWaves(TableScan.tasks(scan), 4, engine.limits), (tasks) =>
+      Stream.unwrapScoped(rowsOf(tasks))
+    )
   }).pipe(Stream.unwrap)
 
 export const make = (engine: Engine): TableReader.Service => ({

@@ -1,10 +1,11 @@
 /** Where a scan runs, and what it leaves there. */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import { randomBytes } from "node:crypto"
 import { rmSync } from "node:fs"
 import type { Sandbox } from "../driver/Sandbox.js"
 import type { Limits } from "../limits.js"
-import * as Budget from "./byteBudget.js"
+import * as Budget from "./Budget.js"
 import type { FileCaches } from "./FileCaches.js"
 
 /** What scans need of an engine, and the sandbox of one statement. */
@@ -23,14 +24,27 @@ export interface Reader {
   readonly objects: Array<{ readonly kind: "TABLE" | "VIEW"; readonly name: string }>
 }
 
-/** A sandbox serves one statement. Finding the budget by it means that no caller can forget to pass one on. */
-const budgets = new WeakMap<Sandbox, Budget.Budget>()
-
-export const budgetOf = ({ engine, sandbox }: Context): Budget.Budget => {
-  const budget = budgets.get(sandbox) ?? Budget.make(engine.limits.fetchBytes)
-  budgets.set(sandbox, budget)
-  return budget
+/** What all the scans of one statement share. */
+interface Statement {
+  readonly budget: Budget.Budget
+  salt?: string
 }
+
+/** A sandbox serves one statement. Finding this by it means that no caller can forget to pass it on. */
+const statements = new WeakMap<Sandbox, Statement>()
+
+const statementOf = ({ engine, sandbox }: Context): Statement => {
+  const statement = statements.get(sandbox) ?? { budget: Budget.make(engine.limits.fetchBytes) }
+  statements.set(sandbox, statement)
+  return statement
+}
+
+export const budgetOf = (context: Context): Budget.Budget => statementOf(context).budget
+
+/** For the mask `sha-256-query-local`, in hex. */
+export const newSalt = (): string => randomBytes(16).toString("hex")
+
+export const saltOf = (context: Context): string => (statementOf(context).salt ??= newSalt())
 
 /** What it makes lasts as long as the sandbox. */
 export const reader = (context: Context, budget: Budget.Budget = budgetOf(context)): Reader => ({

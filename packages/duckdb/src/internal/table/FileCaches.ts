@@ -1,19 +1,29 @@
 /** What the engine keeps of files between statements. */
+import * as Removals from "@effect-iceberg/core/private/Removals"
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
 import { LRUCache } from "lru-cache"
 import type { Limits } from "../limits.js"
-import type { Layout } from "../parquet/Layout.js"
+import type { Footer } from "../parquet/footer.js"
 import * as Copies from "./Copies.js"
 
 /** Each is keyed by what `Files.locate` gives, so a caller meets only files that it was just granted. */
 export interface FileCaches {
-  readonly footers: LRUCache<string, Layout>
+  readonly footers: LRUCache<string, Footer>
   readonly vectors: LRUCache<string, Float64Array>
   readonly copies: Copies.Copies
 }
 
 /** The copies lie in `folder`, which is on the same file system as the sandboxes. */
 export const make = (folder: string, limits: Limits): FileCaches => ({
-  footers: new LRUCache({ maxSize: 128 * 2 ** 20, sizeCalculation: ({ footer }) => 8 * footer.length + 512 }),
-  vectors: new LRUCache({ maxSize: 64 * 2 ** 20, sizeCalculation: ({ byteLength }) => byteLength + 512 }),
+  footers: new LRUCache({ maxSize: limits.footerCacheBytes, sizeCalculation: ({ bytes }) => 8 * bytes.length + 512 }),
+  vectors: new LRUCache({ maxSize: limits.vectorCacheBytes, sizeCalculation: ({ byteLength }) => byteLength + 512 }),
   copies: Copies.make(folder, limits.cacheBytes)
 })
+
+/** Caches that drop their copy of a file as soon as this process deletes it, and all of them when the scope closes. */
+export const scoped = (folder: string, limits: Limits): Effect.Effect<FileCaches, never, Scope> =>
+  Effect.acquireRelease(
+    Effect.sync(() => make(folder, limits)),
+    ({ copies }) => Effect.sync(() => copies.forget(() => true))
+  ).pipe(Effect.tap(({ copies }) => Removals.subscribe(copies.forget)))

@@ -3,26 +3,34 @@
  * restrictions. What comes out is SQL for the sandbox: every column of the schema, NULL where it was not asked for, and
  * then the metadata columns.
  */
+import { Forbidden } from "@effect-iceberg/core/CatalogError"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Plan, Task } from "@effect-iceberg/core/Scan"
 import type { Table } from "@effect-iceberg/core/Table"
 import * as Telemetry from "@effect-iceberg/core/Telemetry"
 import * as Expression from "@effect-iceberg/format/Expression"
+import { Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
-import * as Budget from "./byteBudget.js"
-import { budgetOf, type Context, type Reader, reader, scopedReader } from "./Context.js"
+import { conditionOf } from "../sql/condition.js"
+import { quoteName } from "../sql/types.js"
+import * as Budget from "./Budget.js"
+import { budgetOf, type Context, type Reader, reader, saltOf, scopedReader } from "./Context.js"
 import { covered, liveCounts } from "./counts.js"
-import * as Deletes from "./deletes.js"
 import { liveRows } from "./liveRows.js"
-import { metadataSql } from "./metadataColumns.js"
-import { checkEstimate, planFiles, pruningFilter, type TableScan, tasks } from "./plan.js"
+import { isMasked, maskedSql } from "./masks.js"
+import { metadataSql, named } from "./metadataColumns.js"
+import { checkEstimate, planFiles, pruningFilter, restrictionsOf, type TableScan, tasks } from "./plan.js"
+import * as PositionDeletes from "./positionDeletes.js"
+import { boundRowFilter, columnsOf, restrict } from "./restrictions.js"
 import { inWaves } from "./waves.js"
 
-export type { Context } from "./Context.js"
+export { type Context, newSalt } from "./Context.js"
 export { empty } from "./liveRows.js"
 export {
   type MetadataColumn,
@@ -38,16 +46,49 @@ type Tasks = ReadonlyArray<Task>
 export const plan = <R>(scan: TableScan<R>): Effect.Effect<Tasks, QueryError, R> =>
   Effect.map(planFiles(scan), (planned) => planned.tasks)
 
-/** The plan with its figures, to show to the caller. */
-export const explain = <R>(scan: TableScan<R>): Effect.Effect<Plan, QueryError, R> => planFiles(scan)
+const hidden = <R>({ identifier }: Table<R>, what: string): Forbidden =>
+  new Forbidden({
+    reason: `${Identifier.format(identifier)} has a row filter or masks for this caller, which ${what} would get around`
+  })
 
-const openWith = <R>(using: Reader, scan: TableScan<R>, planned: Tasks): Effect.Effect<string, QueryError, R> =>
+/** The plan with its figures, to show to the caller. */
+export const explain = <R>(scan: TableScan<R>): Effect.Effect<Plan, QueryError, R> =>
+  scan.table.restrictions ? hidden(scan.table, "the figures of EXPLAIN") : planFiles(scan)
+
+const refuseMetadata = <R>({ access = "query", metadataColumns, table }: TableScan<R>): QueryError | undefined => {
+  const [column] = access === "query" ? named(metadataColumns) : []
+  if (column !== undefined && table.restrictions) return hidden(table, column.name)
+  const feature = "the sequence numbers of rows, in a table whose catalog plans its scans"
+  return table.planner && metadataColumns?.lastUpdated !== undefined ? new Unsupported({ feature }) : undefined
+}
+
+const openWith = <R>(
+  context: Context,
+  using: Reader,
+  scan: TableScan<R>,
+  planned: Tasks
+): Effect.Effect<string, QueryError, R> =>
   Effect.gen(function* () {
     const { columns, metadataColumns, rowLimit, table } = scan
-    const { schema } = yield* TableMetadata.select(table.metadata, scan.at)
+    const refusal = refuseMetadata(scan)
+    if (refusal !== undefined) return yield* refusal
+    const { schema, snapshot } = yield* TableMetadata.select(table.metadata, scan.at)
     const filter = yield* Expression.bind(yield* pruningFilter(scan), schema)
     yield* checkEstimate(using.budget, scan, planned)
-    return yield* liveRows(using, table, planned, { schema, columns, metadataColumns, filter, rowLimit })
+
+    const restrictions = restrictionsOf(scan)
+    const rows = yield* liveRows(using, table, planned, {
+      schema,
+      columns: restrictions && columns ? [...columns, ...columnsOf(filter, schema)] : columns,
+      metadataColumns,
+      filter,
+      rowLimit: restrictions ? undefined : rowLimit,
+      isRewritten: scan.access === "raw"
+    })
+    if (restrictions === undefined) return rows
+    const salt = scan.salt ?? saltOf(context)
+    const extra = named(metadataColumns)
+    return yield* restrict(using, { rows, schema, snapshot, columns, extra, filter, masks: restrictions.masks, salt })
   }).pipe(
     Telemetry.step("fetch", {
       "iceberg.subject": Identifier.format(scan.table.identifier),
@@ -57,7 +98,7 @@ const openWith = <R>(using: Reader, scan: TableScan<R>, planned: Tasks): Effect.
 
 /** A query over these tasks that can be run for as long as the sandbox lasts. */
 export const open = <R>(context: Context, scan: TableScan<R>, planned: Tasks): Effect.Effect<string, QueryError, R> =>
-  Effect.suspend(() => openWith(reader(context), scan, planned))
+  Effect.suspend(() => openWith(context, reader(context), scan, planned))
 
 /** A query over these tasks that can be run until the scope closes, which frees its files. */
 export const openScoped = <R>(
@@ -65,7 +106,7 @@ export const openScoped = <R>(
   scan: TableScan<R>,
   planned: Tasks
 ): Effect.Effect<string, QueryError, R | Scope> =>
-  Effect.flatMap(scopedReader(context), (using) => openWith(using, scan, planned))
+  Effect.flatMap(scopedReader(context), (using) => openWith(context, using, scan, planned))
 
 /** As `openScoped`, with a budget of its own: for work whose purpose is to pass over a whole table, however large. */
 export const openBatch = <R>(
@@ -74,7 +115,7 @@ export const openBatch = <R>(
   planned: Tasks
 ): Effect.Effect<string, QueryError, R | Scope> =>
   Effect.flatMap(scopedReader(context, Budget.make(context.engine.limits.fetchBytes)), (using) =>
-    openWith(using, scan, planned)
+    openWith(context, using, scan, planned)
   )
 
 /** The first files that hold the scan's row limit, or all if their manifests promised more than they have. */
@@ -99,8 +140,9 @@ export const read = <R>(
   context: Context,
   scan: TableScan<R>
 ): Effect.Effect<{ readonly sql: string; readonly tasks: Tasks }, QueryError, R> =>
-  Effect.flatMap(scan.rowLimit === undefined ? plan(scan) : firstTasks(context, scan, scan.rowLimit), (planned) =>
-    Effect.map(open(context, scan, planned), (sql) => ({ sql, tasks: planned }))
+  Effect.flatMap(
+    scan.rowLimit === undefined || restrictionsOf(scan) ? plan(scan) : firstTasks(context, scan, scan.rowLimit),
+    (planned) => Effect.map(open(context, scan, planned), (sql) => ({ sql, tasks: planned }))
   )
 
 /** The tasks a few at a time, for `openScoped`. Those that are `planned` already are held to the budget as a whole. */
@@ -114,7 +156,8 @@ export const waves = <R>(
     planned === undefined
       ? tasks(scan)
       : Stream.fromIterableEffect(Effect.as(checkEstimate(budgetOf(context), scan, planned), planned)),
-    firstFiles
+    firstFiles,
+    context.engine.limits
   )
 
 /** A query for the `(file_path, pos)` of the rows that position deletes and deletion vectors remove from these files. */
@@ -124,11 +167,12 @@ export const deletedPositions = <R>(
   planned: Tasks
 ): Effect.Effect<string, QueryError, R | Scope> =>
   scopedReader(context).pipe(
-    Effect.flatMap((using) => Deletes.positions(using, table, planned)),
+    Effect.flatMap((using) => PositionDeletes.load(using, table, planned)),
     Effect.map((name) =>
       name === undefined
         ? "SELECT '' AS file_path, 0 AS pos WHERE false"
-        : `SELECT ${metadataSql("file", planned)} AS file_path, pos FROM ${name} AS data`
+        : `SELECT ${metadataSql("file", planned)} AS file_path, 32 * word + place AS pos
+           FROM ${name} AS data, range(32) AS places(place) WHERE (bits >> place) & 1 = 1`
     )
   )
 
@@ -148,6 +192,32 @@ export const wholeFiles = <R>(
 ): Effect.Effect<ReadonlyMap<Task, number>, QueryError, R> =>
   Effect.gen(function* () {
     const { schema } = yield* TableMetadata.select(scan.table.metadata, scan.at)
-    const filter = yield* Expression.bind(scan.filter ?? Expression.alwaysTrue, schema)
+    const own = yield* Expression.bind(scan.filter ?? Expression.alwaysTrue, schema)
+    const masks = scan.table.restrictions?.masks
+    const meetsMask = [...Expression.fieldIds(own)].some((id) =>
+      TableSchema.pathTo(schema, id)?.some((field) => masks?.has(field.id))
+    )
+    if (meetsMask) return new Map()
+    const filter = yield* Expression.bind(yield* pruningFilter(scan), schema)
     return yield* covered(reader(context), scan.table, planned, { filter, schema })
   })
+
+/** The row filter as a condition over raw columns under the current schema's names, if the table has one. */
+export const rowFilterSql = <R>({
+  metadata,
+  restrictions
+}: Table<R>): Either.Either<string | undefined, QueryError> => {
+  if (restrictions === undefined || restrictions.rowFilter.kind === "true") return Either.right(undefined)
+  const schema = TableMetadata.currentSchema(metadata)
+  return Either.map(boundRowFilter(restrictions, schema), (filter) => conditionOf(filter, schema))
+}
+
+/** A relation that has the current schema's columns, with the table's masks on them. Any other column passes through. */
+export const masked = <R>(context: Context, { metadata, restrictions }: Table<R>, rows: string): string => {
+  if (restrictions === undefined) return rows
+  const masks = { byId: restrictions.masks, salt: saltOf(context) }
+  const replaced = TableMetadata.currentSchema(metadata)
+    .fields.filter((field) => isMasked(field, masks.byId))
+    .map((field) => `${maskedSql(field, `raw.${quoteName(field.name)}`, masks)} AS ${quoteName(field.name)}`)
+  return replaced.length === 0 ? rows : `SELECT * REPLACE (${replaced.join(", ")}) FROM (${rows}) AS raw`
+}

@@ -13,9 +13,6 @@ import type { Reader } from "./Context.js"
 import * as Fetch from "./fetch.js"
 import { liveRows } from "./liveRows.js"
 
-const rowsIn = ({ rowGroups }: { readonly rowGroups: ReadonlyArray<{ readonly rowCount: number }> }): number =>
-  rowGroups.reduce((rows, { rowCount }) => rows + rowCount, 0)
-
 /** What each file has left after its deletes. */
 export const liveCounts = <R>(
   reader: Reader,
@@ -29,7 +26,12 @@ export const liveCounts = <R>(
       table.files,
       intact.map(({ file }) => file)
     )
-    const counts = new Map(Arr.zip(intact, footers.map(rowsIn)))
+    const counts = new Map(
+      Arr.zip(
+        intact,
+        footers.map(({ rowCount }) => rowCount)
+      )
+    )
     if (thinned.length === 0) return counts
 
     const rows = yield* liveRows(reader, table, thinned, {
@@ -37,7 +39,8 @@ export const liveCounts = <R>(
       columns: [],
       metadataColumns: { file: "file" },
       filter: Expression.alwaysTrue,
-      rowLimit: undefined
+      rowLimit: undefined,
+      isRewritten: false
     })
     const counted = yield* reader.sandbox.rows(`SELECT file, count(*) AS live FROM (${rows}) GROUP BY file`)
     const byLocation = new Map(counted.map((row) => [row["file"], Number(row["live"])]))
@@ -75,7 +78,7 @@ export const covered = <R>(
         const agrees = footer.rowGroups.every(
           (group) => group.rowCount === 0 || test?.(task.file.partition, metricsOf(group))
         )
-        if (agrees) whole.set(task, rowsIn(footer))
+        if (agrees) whole.set(task, footer.rowCount)
       }
       return whole
     }

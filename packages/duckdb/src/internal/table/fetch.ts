@@ -6,30 +6,36 @@ import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import { closeSync, linkSync, openSync, realpathSync, write } from "node:fs"
-import { join } from "node:path"
 import { promisify } from "node:util"
-import * as Budget from "./byteBudget.js"
+import { sum } from "../numbers.js"
+import * as Footer from "../parquet/footer.js"
+import * as Budget from "./Budget.js"
 import type { Reader } from "./Context.js"
-import type { Copy } from "./Copies.js"
-import * as Layout from "../parquet/Layout.js"
+import type { Copy, Original } from "./Copies.js"
 
 export interface Opened {
   readonly file: DataFile
-  readonly layout: Layout.Layout
+  /** Its place among the files that were opened together. */
+  readonly index: number
+  readonly footer: Footer.Footer
   readonly path: string
   /** Absent when `path` is the whole file. */
   readonly copy: Copy | undefined
 }
 
-export interface Need {
+/** The chunks of one file that a query reads. */
+export interface Selection {
   readonly opened: Opened
-  readonly chunks: ReadonlyArray<Layout.Chunk>
+  readonly chunks: ReadonlyArray<Footer.Chunk>
+}
+
+interface Found extends Original {
+  readonly localPath: string | undefined
 }
 
 const concurrency = 16
 /** Reading a gap of this size costs less than another request. */
 const maxGap = 32 * 1024
-const maxRequestBytes = 8 * 2 ** 20
 
 const diskError = (error: unknown): QueryError => {
   const reason = `the engine could not write to its temporary folder (${String(error)})`
@@ -47,44 +53,83 @@ const tryLink = (source: string, target: string): boolean => {
   }
 }
 
-const readFooter = Effect.fnUntraced(function* <R>({ caches }: Reader, files: Files<R>, file: DataFile) {
-  const { cacheKey, localPath } = yield* files.locate(file.location)
-  const cached = caches.footers.get(cacheKey)
-  const { layout, tail } = cached ? { layout: cached, tail: undefined } : yield* Layout.read(files, file)
-  if (tail !== undefined) caches.footers.set(cacheKey, layout)
-  return { cacheKey, localPath, layout, tail }
-})
+/** Every file is located, which checks the caller's grant. Only the footers that the cache lacks are worth a fiber. */
+const find = <R>(
+  { caches }: Reader,
+  files: Files<R>,
+  wanted: ReadonlyArray<DataFile>
+): Effect.Effect<ReadonlyArray<Found>, QueryError, R> =>
+  Effect.flatMap(
+    Effect.forEach(wanted, ({ location }) => files.locate(location)),
+    (located) => {
+      const found = new Array<Found>(wanted.length)
+      const reads = located.flatMap(({ cacheKey, localPath }, index) => {
+        const file = wanted[index]!
+        const cached = caches.footers.get(cacheKey)
+        if (cached !== undefined) {
+          found[index] = { cacheKey, localPath, location: file.location, footer: cached, tail: undefined }
+          return []
+        }
+        return Effect.map(Footer.read(files, file), ({ footer, tail }) => {
+          caches.footers.set(cacheKey, footer)
+          found[index] = { cacheKey, localPath, location: file.location, footer, tail }
+        })
+      })
+      return reads.length === 0
+        ? Effect.succeed(found)
+        : Effect.as(Effect.all(reads, { concurrency, discard: true }), found)
+    }
+  )
+
+/** The tails of this many files are in memory at a time. */
+const filesAtOnce = 512
+
+const inParts = <A, R>(
+  wanted: ReadonlyArray<DataFile>,
+  use: (some: ReadonlyArray<DataFile>, offset: number) => Effect.Effect<ReadonlyArray<A>, QueryError, R>
+): Effect.Effect<ReadonlyArray<A>, QueryError, R> => {
+  if (wanted.length <= filesAtOnce) return use(wanted, 0)
+  const offsets = Array.from({ length: Math.ceil(wanted.length / filesAtOnce) }, (_, part) => part * filesAtOnce)
+  const parts = Effect.forEach(offsets, (offset) => use(wanted.slice(offset, offset + filesAtOnce), offset))
+  return Effect.map(parts, (all) => all.flat())
+}
 
 export const footers = <R>(
   reader: Reader,
   files: Files<R>,
   wanted: ReadonlyArray<DataFile>
-): Effect.Effect<ReadonlyArray<Layout.Layout>, QueryError, R> =>
-  Effect.forEach(wanted, (file) => Effect.map(readFooter(reader, files, file), ({ layout }) => layout), { concurrency })
-
-const openOne = Effect.fnUntraced(function* <R>(reader: Reader, files: Files<R>, file: DataFile) {
-  const { caches, paths, sandbox } = reader
-  const { cacheKey, layout, localPath, tail } = yield* readFooter(reader, files, file)
-  const path = join(yield* sandbox.folder, `${sandbox.uniqueName("file")}.parquet`)
-  paths.push(path)
-  if (localPath !== undefined && tryLink(localPath, path)) return { file, layout, path, copy: undefined }
-
-  if (tail !== undefined) {
-    yield* Metric.incrementBy(Telemetry.fetchedBytes, Math.max(tail.bytes.length, layout.footer.length))
-  }
-  const copy = yield* Effect.try({ try: () => caches.copies.link(cacheKey, layout, tail, path), catch: diskError })
-  return { file, layout, path, copy }
-})
+): Effect.Effect<ReadonlyArray<Footer.Footer>, QueryError, R> =>
+  inParts(wanted, (some) => Effect.map(find(reader, files, some), (found) => found.map(({ footer }) => footer)))
 
 export const open = <R>(
   reader: Reader,
   files: Files<R>,
   wanted: ReadonlyArray<DataFile>
 ): Effect.Effect<ReadonlyArray<Opened>, QueryError, R> =>
-  Effect.forEach(wanted, (file) => openOne(reader, files, file), wanted.length > 1 ? { concurrency } : undefined)
+  inParts(wanted, (some, offset) =>
+    Effect.gen(function* () {
+      const { caches, paths, sandbox } = reader
+      const found = yield* find(reader, files, some)
+      const folder = yield* sandbox.folder
+      let fetched = 0
+      const place = (original: Found, at: number): Opened => {
+        const { footer, localPath, tail } = original
+        const path = `${folder}/${sandbox.uniqueName("file")}.parquet`
+        paths.push(path)
+        // A copy has our footer, and so none of the statistics that would mislead DuckDB.
+        const isLinked = localPath !== undefined && !footer.misleads && tryLink(localPath, path)
+        if (!isLinked && tail !== undefined) fetched += Math.max(tail.bytes.length, footer.bytes.length)
+        const copy = isLinked ? undefined : caches.copies.link(original, path)
+        return { file: some[at]!, index: offset + at, footer, path, copy }
+      }
+      const opened = yield* Effect.try({ try: () => found.map(place), catch: diskError })
+      if (fetched > 0) yield* Metric.incrementBy(Telemetry.fetchedBytes, fetched)
+      return opened
+    })
+  )
 
 /** Joins neighbours, and cuts what is long so that its parts arrive side by side. */
-const requestsFor = (chunks: ReadonlyArray<Layout.Range>): ReadonlyArray<Layout.Range> => {
+const requestsFor = (chunks: ReadonlyArray<Footer.Range>, maxBytes: number): ReadonlyArray<Footer.Range> => {
   const joined: Array<{ start: number; end: number }> = []
   for (const { end, start } of chunks.toSorted((a, b) => a.start - b.start)) {
     const last = joined.at(-1)
@@ -92,9 +137,9 @@ const requestsFor = (chunks: ReadonlyArray<Layout.Range>): ReadonlyArray<Layout.
     else joined.push({ start, end })
   }
   return joined.flatMap(({ end, start }) =>
-    Array.from({ length: Math.ceil((end - start) / maxRequestBytes) }, (_, part) => ({
-      start: start + part * maxRequestBytes,
-      end: Math.min(end, start + (part + 1) * maxRequestBytes)
+    Array.from({ length: Math.ceil((end - start) / maxBytes) }, (_, part) => ({
+      start: start + part * maxBytes,
+      end: Math.min(end, start + (part + 1) * maxBytes)
     }))
   )
 }
@@ -112,26 +157,29 @@ const writeAt = async (path: string, bytes: Uint8Array, start: number): Promise<
   }
 }
 
-/** Each caller fetches what it lacks itself, so that no request runs under another's session. */
+/**
+ * Charges the chunks, cached or not, and fetches those that the copies lack. Each caller fetches for itself, so that no
+ * request runs under another's session.
+ */
 export const fill = <R>(
-  { budget }: Reader,
+  { budget, limits }: Reader,
   files: Files<R>,
-  needs: ReadonlyArray<Need>
+  selections: ReadonlyArray<Selection>
 ): Effect.Effect<void, QueryError, R> => {
-  for (const { chunks, opened } of needs) {
-    const bytes = chunks.reduce((total, { end, start }) => total + end - start, opened.layout.footer.length)
+  const missing: Array<Selection> = []
+  for (const { chunks, opened } of selections) {
+    const bytes = opened.footer.bytes.length + sum(chunks, ({ end, start }) => end - start)
     if (!budget.charge(opened.file.location, bytes)) return Budget.exceeded(budget)
+    const lacking = opened.copy && chunks.filter((chunk) => !opened.copy?.has(chunk))
+    if (lacking?.length) missing.push({ opened, chunks: lacking })
   }
-  const missing = needs.map(({ chunks, opened }) => ({
-    opened,
-    chunks: chunks.filter((chunk) => opened.copy?.has(chunk) === false)
-  }))
-  const requests = missing.flatMap(({ chunks, opened }) => requestsFor(chunks).map((range) => ({ opened, ...range })))
-  if (requests.length === 0) return Effect.void
+  if (missing.length === 0) return Effect.void
 
   return Effect.forEach(
-    requests,
-    ({ end, opened, start }) =>
+    missing.flatMap(({ chunks, opened }) =>
+      requestsFor(chunks, limits.requestBytes).map((range) => ({ opened, range }))
+    ),
+    ({ opened, range: { end, start } }) =>
       files.readRange(opened.file.location, start, end - start).pipe(
         Effect.flatMap((bytes) =>
           Effect.tryPromise({ try: () => writeAt(opened.path, bytes, start), catch: diskError })

@@ -5,13 +5,12 @@ import type { Table } from "@effect-iceberg/core/Table"
 import type * as Expression from "@effect-iceberg/format/Expression"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import type * as Type from "@effect-iceberg/format/Type"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { quoteName, typeSql } from "../sql/types.js"
 import type { Reader } from "./Context.js"
 import * as Deletes from "./deletes.js"
 import { isStored, type MetadataNames, metadataSql, named } from "./metadataColumns.js"
-import { select } from "./select.js"
+import { readAs, select } from "./select.js"
 
 export interface Projection {
   readonly schema: TableSchema
@@ -22,6 +21,8 @@ export interface Projection {
   readonly filter: Expression.Bound
   /** The rows beyond this many may be left out. */
   readonly rowLimit: number | undefined
+  /** Whether the rows go into new files that replace these. */
+  readonly isRewritten: boolean
 }
 
 const output = (value: string, { name, type }: Type.Field): string =>
@@ -35,29 +36,38 @@ const rowsOf = Effect.fnUntraced(function* <R>(
   reader: Reader,
   table: Table<R>,
   tasks: ReadonlyArray<Task>,
-  { columns, filter, metadataColumns, rowLimit, schema }: Projection
+  { columns, filter, isRewritten, metadataColumns, rowLimit, schema }: Projection
 ) {
-  const exclusions = tasks[0]?.deletes.length ? yield* Deletes.exclusions(reader, table, schema, tasks) : []
-  const read = new Set(schema.fields.filter(({ name }) => columns?.includes(name) ?? true))
-  const metadata = named(metadataColumns)
-  const fields = Object.fromEntries([
-    ...Array.from(read, (field) => [`field${field.id}`, field] as const),
-    ...metadata.filter(({ column }) => isStored(column)).map((field) => [field.column, field] as const),
-    ...exclusions.flatMap((exclusion) => Object.entries(exclusion.fields))
-  ])
   const files = tasks.map(({ file }) => file)
+  const isRead = ({ name }: Type.Field): boolean => columns?.includes(name) ?? true
+  const metadata = named(metadataColumns)
+  const exclusions = tasks[0]?.deletes.length ? yield* Deletes.exclusions(reader, table, tasks, { schema, filter }) : []
+  if (exclusions.length === 0 && metadata.length === 0) {
+    const outputs = schema.fields.map((field) => ({ name: quoteName(field.name), field, isRead: isRead(field) }))
+    return yield* select(reader, table, files, { outputs, withPositions: false, filter, rowLimit, isRewritten })
+  }
+
+  const keys = new Map(exclusions.flatMap((exclusion) => exclusion.keys).map((key) => [key.name, key]))
   const rows = yield* select(reader, table, files, {
-    fields,
+    outputs: [
+      ...schema.fields.filter(isRead).map((field) => readAs(`field${field.id}`, field)),
+      ...metadata.filter(({ column }) => isStored(column)).map((field) => readAs(field.column, field)),
+      ...keys.values()
+    ],
+    withPositions: true,
+    isRewritten,
     filter,
     rowLimit: exclusions.length === 0 ? rowLimit : undefined
   })
-  if (rows === undefined) return []
+  if (rows === undefined) return undefined
 
   const outputs = [
-    ...schema.fields.map((field) => output(read.has(field) ? `data.field${field.id}` : "NULL", field)),
+    ...schema.fields.map((field) => output(isRead(field) ? `data.field${field.id}` : "NULL", field)),
     ...metadata.map((field) => output(metadataSql(field.column, tasks), field))
   ]
-  return [`SELECT ${outputs.join(", ")} FROM (${rows}) AS data ${exclusions.map(({ join }) => join).join(" ")}`]
+  const joins = exclusions.map(({ join }) => join).join(" ")
+  const kept = exclusions.flatMap(({ where }) => where ?? []).join(" AND ")
+  return `SELECT ${outputs.join(", ")} FROM (${rows}) AS data ${joins}${kept && ` WHERE ${kept}`}`
 })
 
 export const liveRows = <R>(
@@ -67,9 +77,8 @@ export const liveRows = <R>(
   projection: Projection
 ): Effect.Effect<string, QueryError, R> =>
   Effect.map(
-    // Files without deletes are spared the joins.
-    Effect.forEach(Arr.partition(tasks, ({ deletes }) => deletes.length > 0).filter(Arr.isNonEmptyArray), (some) =>
-      rowsOf(reader, table, some, projection)
-    ),
-    (parts) => parts.flat().join(" UNION ALL ") || empty(projection.schema, projection.metadataColumns)
+    Effect.forEach(Deletes.groups(table, tasks), (some) => rowsOf(reader, table, some, projection)),
+    (parts) =>
+      parts.filter((sql) => sql !== undefined).join(" UNION ALL ") ||
+      empty(projection.schema, projection.metadataColumns)
   )

@@ -5,12 +5,15 @@ import type * as Scan from "@effect-iceberg/core/Scan"
 import type { Table } from "@effect-iceberg/core/Table"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Expression from "@effect-iceberg/format/Expression"
+import type { ReadRestrictions } from "@effect-iceberg/format/ReadRestrictions"
+import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
-import * as Budget from "./byteBudget.js"
+import * as Budget from "./Budget.js"
 import type { MetadataNames } from "./metadataColumns.js"
+import { boundRowFilter, withoutMasked } from "./restrictions.js"
 
 /** What to read of one table. The filter only prunes: rows that do not match it may be left out. */
 export interface TableScan<R> extends Scan.Options {
@@ -26,11 +29,26 @@ export interface TableScan<R> extends Scan.Options {
    * - `raw`: every live row as it is stored, to carry rows over into new files. No SQL of the caller's may see them.
    */
   readonly access?: "query" | "change" | "raw" | undefined
+  /** For a read that spans several sandboxes: one `newSalt` for all of it. By default each statement has its own. */
+  readonly salt?: string | undefined
 }
 
+/** The restrictions that hold for this scan. */
+export const restrictionsOf = <R>({ access, table }: TableScan<R>): ReadRestrictions | undefined =>
+  access === "raw" ? undefined : table.restrictions
+
 /** The filter that files are pruned by, and so the one that says which concurrent commits conflict with the read. */
-export const pruningFilter = <R>(scan: TableScan<R>): Either.Either<Expression.Expression, QueryError> =>
-  Either.right(scan.filter ?? Expression.alwaysTrue)
+export const pruningFilter = <R>(scan: TableScan<R>): Either.Either<Expression.Expression, QueryError> => {
+  const { at, filter = Expression.alwaysTrue, table } = scan
+  const restrictions = restrictionsOf(scan)
+  if (restrictions === undefined) return Either.right(filter)
+  return Either.gen(function* () {
+    const { schema } = yield* TableMetadata.select(table.metadata, at)
+    const rowFilter = yield* boundRowFilter(restrictions, schema)
+    const own = withoutMasked(yield* Expression.bind(filter, schema), restrictions, schema)
+    return Expression.unbind({ kind: "and", operands: [rowFilter, own] }, schema)
+  })
+}
 
 const optionsOf = <R>(scan: TableScan<R>): Either.Either<Scan.Options, QueryError> =>
   Either.map(pruningFilter(scan), (filter) => ({ ...scan, filter }))

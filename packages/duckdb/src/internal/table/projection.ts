@@ -1,72 +1,40 @@
 /** SQL that reads a table's fields from a file's columns: by field id at every depth, whatever has changed since. */
 import { Malformed } from "@effect-iceberg/format/FormatError"
-import type { NameMapping } from "@effect-iceberg/format/NameMapping"
 import * as Type from "@effect-iceberg/format/Type"
 import { literalSql, quoteName, typeSql } from "../sql/types.js"
 import type { Column } from "../parquet/Column.js"
+import { physicalTypes } from "../parquet/ids.js"
+import { convert } from "./conversions.js"
 
-export interface Source {
+/** The files that one scan reads. */
+export interface Origin {
+  readonly int96InNanos: boolean
   readonly location: string
   /** The value of a field that the file lacks, if its partition has one. */
   readonly fromPartition: (field: Type.Field) => string | undefined
 }
 
-const childNames = { list: ["element"], map: ["key", "value"], struct: [] }
+const absent = (field: Type.Field, origin: Origin): string =>
+  origin.fromPartition(field) ?? literalSql(field.type, field.initialDefault ?? null)
 
-/** Gives ids to the columns of a file that has none. */
-export const withMapping = (
-  columns: ReadonlyArray<Column>,
-  mapping: NameMapping,
-  names: ReadonlyArray<string> = []
-): ReadonlyArray<Column> =>
-  columns.map((column, index) => {
-    const mapped = mapping.find((field) => field.names.includes(names[index] ?? column.name))
-    const id = mapped?.fieldId
-    if (column.kind === "leaf") return { ...column, id }
-    return { ...column, id, children: withMapping(column.children, mapped?.fields ?? [], childNames[column.kind]) }
-  })
-
-const isTimestamp = ({ kind }: Type.Primitive): boolean => kind.startsWith("timestamp")
-const isZoned = ({ kind }: Type.Primitive): boolean => kind.startsWith("timestamptz")
-const isInteger = ({ kind }: Type.Primitive): boolean => kind === "int" || kind === "long"
-const isBytes = ({ kind }: Type.Primitive): boolean => kind === "binary" || kind === "fixed"
-
-/** What has to happen before the cast. `undefined` where the file holds another kind of value. */
-const convert = (value: string, from: Type.Primitive, to: Type.Primitive): string | undefined => {
-  if (from.kind === "unknown") return "NULL"
-  // Both kinds count from the epoch in UTC, where a cast would apply the session's zone.
-  if (isTimestamp(from) && isTimestamp(to)) return isZoned(from) === isZoned(to) ? value : `timezone('UTC', ${value})`
-  if (isBytes(from) && to.kind === "string") return `decode(${value})`
-  if (from.kind === "string" && isBytes(to)) return `encode(${value})`
-  const castsExactly =
-    Type.canPromote(from, to, 3) ||
-    (isInteger(from) && isInteger(to)) ||
-    (from.kind === "decimal" && to.kind === "decimal" && from.scale === to.scale) ||
-    ([from, to].every((type) => isBytes(type) || type.kind === "uuid") && from.kind !== "uuid") ||
-    (from.kind === "uuid" && isBytes(to))
-  return castsExactly ? value : undefined
-}
-
-const absent = (field: Type.Field, source: Source): string =>
-  source.fromPartition(field) ?? literalSql(field.type, field.initialDefault ?? null)
-
-const present = (field: Type.Field, column: Column, value: string, source: Source, depth: number): string => {
+const present = (field: Type.Field, column: Column, value: string, origin: Origin, depth: number): string => {
   const { type } = field
   const mismatch = (): never => {
     const held = column.kind === "leaf" ? Type.format(column.type) : column.kind
     const reason = `its column ${column.name} holds ${held}, where the table has ${Type.format(type)}`
-    throw new Malformed({ what: `data file ${source.location}`, reason })
+    throw new Malformed({ what: `data file ${origin.location}`, reason })
   }
   if (type.kind === "unknown") return "NULL"
   if (column.kind === "leaf") {
-    const converted = Type.isPrimitive(type) ? convert(value, column.type, type) : undefined
+    const stored = column.physical === physicalTypes.int96 && origin.int96InNanos ? Type.timestampNs : column.type
+    const converted = Type.isPrimitive(type) ? convert(value, stored, type, column.inNanos) : undefined
     return converted ?? (column.type.kind === "unknown" ? "NULL" : mismatch())
   }
 
   const [first, second] = column.children
   const item = `item${depth}`
   const child = (inner: Type.Field, from: Column | undefined, text: string): string =>
-    from === undefined ? mismatch() : present(inner, from, text, source, depth + 1)
+    from === undefined ? mismatch() : present(inner, from, text, origin, depth + 1)
 
   if (type.kind === "list" && column.kind === "list") {
     const element = child(type.element, first, item)
@@ -85,7 +53,7 @@ const present = (field: Type.Field, column: Column, value: string, source: Sourc
   const members = type.fields.map((inner, position) => {
     const index = column.children.findIndex(({ id }) => id === inner.id)
     const text = `struct_extract_at(${value}, ${index + 1})`
-    const member = index < 0 ? absent(inner, source) : child(inner, column.children[index], text)
+    const member = index < 0 ? absent(inner, origin) : child(inner, column.children[index], text)
     isUnchanged &&= index === position && member === text && column.children[index]?.name === inner.name
     return `${quoteName(inner.name)} := ${member}`
   })
@@ -93,12 +61,14 @@ const present = (field: Type.Field, column: Column, value: string, source: Sourc
 }
 
 /** The name under which a query sees the file's top-level column at this index. */
-export const columnAlias = (index: number): string => `column${index}`
+export const columnAlias = (index: number): string => `c${index}`
 
 /** Throws `Malformed` if the file holds the field as a type that cannot become the table's. */
-export const project = (field: Type.Field, columns: ReadonlyArray<Column>, source: Source): string => {
+export const project = (field: Type.Field, columns: ReadonlyArray<Column>, origin: Origin): string => {
   const index = columns.findIndex(({ id }) => id === field.id)
   const column = columns[index]
-  const value = column === undefined ? absent(field, source) : present(field, column, columnAlias(index), source, 0)
+  if (column?.kind === "leaf" && column.isNative && typeSql(column.type) === typeSql(field.type))
+    return columnAlias(index)
+  const value = column === undefined ? absent(field, origin) : present(field, column, columnAlias(index), origin, 0)
   return `CAST(${value} AS ${typeSql(field.type)})`
 }

@@ -5,34 +5,33 @@ import type { Task } from "@effect-iceberg/core/Scan"
 import * as Chunk from "effect/Chunk"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import type { Limits } from "../limits.js"
 
-const maxFiles = 256
-const maxBytes = 512 * 2 ** 20
-
-export const fitsOneWave = (tasks: ReadonlyArray<Task>): boolean =>
+export const fitsOneWave = (tasks: ReadonlyArray<Task>, { waveBytes, waveFiles }: Pick<Limits, "waveBytes" | "waveFiles"> = { waveBytes: 2 ** 29, waveFiles: 256 }): boolean =>
   tasks.length <= 1 ||
-  (tasks.length <= maxFiles && tasks.reduce((bytes, { file }) => bytes + file.sizeInBytes, 0) <= maxBytes)
+  (tasks.length <= waveFiles && tasks.reduce((bytes, { file }) => bytes + file.sizeInBytes, 0) <= waveBytes)
 
 /** The first wave has `firstFiles` files, and each later one up to four times as many as the one before. */
 export const inWaves = <R>(
   tasks: Stream.Stream<Task, QueryError, R>,
-  firstFiles: number
+  firstFiles: number,
+  { waveBytes, waveFiles }: Limits
 ): Stream.Stream<ReadonlyArray<Task>, QueryError, R> =>
   Stream.suspend(() => {
     let wave: Array<Task> = []
     let bytes = 0
-    let files = firstFiles
+    let files = Math.min(firstFiles, waveFiles)
     const take = (): ReadonlyArray<Task> => {
       const full = wave
       wave = []
       bytes = 0
-      files = Math.min(maxFiles, 4 * files)
+      files = Math.min(waveFiles, 4 * files)
       return full
     }
     return tasks.pipe(
       Stream.filterMap((task) => {
         bytes += task.file.sizeInBytes
-        return wave.push(task) >= files || bytes >= maxBytes ? Option.some(take()) : Option.none()
+        return wave.push(task) >= files || bytes >= waveBytes ? Option.some(take()) : Option.none()
       }),
       Stream.concat(Stream.suspend(() => Stream.fromChunk(wave.length > 0 ? Chunk.of(take()) : Chunk.empty())))
     )

@@ -13,7 +13,12 @@ export type AvroType =
 
 export interface AvroRecord {
   readonly kind: "record"
-  readonly fields: ReadonlyArray<{ readonly id: number | undefined; readonly type: AvroType }>
+  readonly fields: ReadonlyArray<{ readonly id: number | undefined; readonly name?: string; readonly type: AvroType }>
+}
+
+/** Ids by name for the fields of one record, each with those of the record that it holds or lists. */
+export interface FieldNames {
+  readonly [name: string]: readonly [id: number, inner?: FieldNames]
 }
 
 const MAX_DEPTH = 32
@@ -49,6 +54,7 @@ export const parse = (text: string): AvroRecord => {
         if (!Array.isArray(json.fields) || !json.fields.every(Predicate.isRecord)) throw invalid("has a bad record")
         const fields = json.fields.map((field) => ({
           id: fieldId(field["field-id"]),
+          name: String(field.name),
           type: visit(field.type, depth + 1)
         }))
         return { kind: "record", fields }
@@ -89,3 +95,18 @@ export const nonNull = (type: AvroType): AvroType => {
   const branches = type.branches.filter((branch) => branch.kind !== "null")
   return branches.length > 1 ? type : (branches[0] ?? { kind: "null" })
 }
+
+const withIdsInside = (type: AvroType, names: FieldNames): AvroType => {
+  if (type.kind === "union") return { ...type, branches: type.branches.map((branch) => withIdsInside(branch, names)) }
+  if (type.kind === "array") return { ...type, items: withIdsInside(type.items, names) }
+  return type.kind === "record" ? withIds(type, names) : type
+}
+
+/** Gives the fields that have no id the one that goes with their name. */
+export const withIds = (record: AvroRecord, names: FieldNames): AvroRecord => ({
+  kind: "record",
+  fields: record.fields.map((field) => {
+    const [id, inner] = (field.name !== undefined && Object.hasOwn(names, field.name) && names[field.name]) || []
+    return { ...field, id: field.id ?? id, type: inner ? withIdsInside(field.type, inner) : field.type }
+  })
+})

@@ -2,12 +2,14 @@
 import { Invalid } from "../../FormatError.js"
 import type { FieldSummary, ManifestFile } from "../../ManifestList.js"
 import type { FormatVersion } from "../../TableMetadata.js"
+import { withIds } from "../avro/AvroType.js"
 import type { Container } from "../avro/Container.js"
 import * as Encoder from "../avro/Encoder.js"
 import { named, Records, required, wrongType } from "../avro/Records.js"
 import type { Value } from "../avro/values.js"
 import { Corrupt } from "../corrupt.js"
 import { manifestContents } from "./codes.js"
+import { listNames } from "./fieldNames.js"
 
 const ids = new Set([500, 501, 502, 517, 515, 516, 503, 504, 505, 506, 512, 513, 514, 507, 519, 520])
 
@@ -35,7 +37,7 @@ const toSummary = (record: Value): FieldSummary => {
 }
 
 export const readList = (container: Container): Array<ManifestFile> => {
-  const records = new Records(container, ids)
+  const records = new Records({ ...container, schema: withIds(container.schema, listNames) }, ids)
   if (records.typeOf(500) === undefined) throw new Corrupt("its Avro schema is not that of a manifest list")
 
   const location = required("manifest_path", records.string(500))

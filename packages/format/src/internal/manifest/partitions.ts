@@ -68,7 +68,11 @@ export const partitionColumn = (
 ): Column<Partition> => {
   const type = records.typeOf(PARTITION_ID)
   const stored = type?.kind === "record" ? type.fields : []
-  const byId = spec.fields.map((field) => stored.findIndex(({ id }) => id === field.fieldId))
+  const byId = spec.fields.map((field) =>
+    stored.findIndex(({ id, name }) =>
+      id === undefined ? name === Encoder.legalName(field.name) : id === field.fieldId
+    )
+  )
   // Early version 1 writers numbered the fields of each spec afresh.
   const indexes = byId.includes(-1) && stored.length === byId.length ? byId.map((_, index) => index) : byId
   const missing = spec.fields.find((field, index) => indexes[index] === -1 && field.transform.kind !== "void")

@@ -3,10 +3,12 @@ import type { DataFile } from "../../DataFile.js"
 import type { ManifestEntry, Selection, SelectOptions } from "../../Manifest.js"
 import type { ManifestFile } from "../../ManifestList.js"
 import * as PartitionSpec from "../../PartitionSpec.js"
+import { withIds } from "../avro/AvroType.js"
 import type { Container } from "../avro/Container.js"
 import { named, Records, required } from "../avro/Records.js"
 import { Corrupt } from "../corrupt.js"
 import { fileContents, statuses } from "./codes.js"
+import { entryNames } from "./fieldNames.js"
 import { partitionColumn } from "./partitions.js"
 import { MetricsView, Statistics } from "./statistics.js"
 
@@ -17,7 +19,7 @@ const statisticIds = [108, 109, 110, 137, 125, 128]
 const ids = new Set([...entryIds, ...fileIds, ...statisticIds])
 
 export const indexEntries = (container: Container): Records => {
-  const records = new Records(container, ids, DATA_FILE_ID)
+  const records = new Records({ ...container, schema: withIds(container.schema, entryNames) }, ids, DATA_FILE_ID)
   if (records.typeOf(0) === undefined || records.typeOf(100) === undefined) {
     throw new Corrupt("its Avro schema is not that of a manifest")
   }

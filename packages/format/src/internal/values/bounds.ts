@@ -59,9 +59,10 @@ const asBytes = (predicate: BoundPredicate): BoundPredicate => ({
   datums: predicate.datums.map((datum) => Datum.toBytes(Type.string, datum))
 })
 
-/** Tests bounds as they are stored. Those that cannot be read count as absent. */
+/** Tests bounds as they are stored. Those that cannot be read count as absent. `widen` corrects the upper one. */
 export const boundsTest = (
-  original: BoundPredicate
+  original: BoundPredicate,
+  widen: (type: Type.Primitive, upper: Datum.Datum) => Datum.Datum = (_, upper) => upper
 ): ((lower: Uint8Array | undefined, upper: Uint8Array | undefined) => boolean) => {
   const predicate = original.type.kind === "string" ? asBytes(original) : original
   const { type } = predicate
@@ -76,6 +77,6 @@ export const boundsTest = (
     // Either fault shows that the writer ordered values in some other way, so neither bound can be trusted.
     if (Number.isNaN(lower) || Number.isNaN(upper)) return withoutBounds
     if (lower !== undefined && upper !== undefined && compare(lower, upper) > 0) return withoutBounds
-    return test(lower, upper)
+    return test(lower, upper === undefined ? undefined : widen(type, upper))
   }
 }

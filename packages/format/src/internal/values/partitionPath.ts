@@ -14,9 +14,10 @@ export const label = (transform: Transform, type: Primitive, datum: Datum.Datum 
   if (datum === null) return "null"
   if (typeof datum === "number") {
     const [years, days] = [Math.floor(datum / 12), Math.floor(datum / 24)]
-    if (transform.kind === "year") return Text.year(1970 + datum)
-    if (transform.kind === "month") return `${Text.year(1970 + years)}-${twoDigits(datum - years * 12 + 1)}`
-    if (transform.kind === "hour") return `${Text.date(days)}-${twoDigits(datum - days * 24)}`
+    if (transform.kind === "year") return Text.withShortYear(Text.year(1970 + datum))
+    if (transform.kind === "month")
+      return `${Text.withShortYear(Text.year(1970 + years))}-${twoDigits(datum - years * 12 + 1)}`
+    if (transform.kind === "hour") return `${Text.withShortYear(Text.date(days))}-${twoDigits(datum - days * 24)}`
   }
   return Datum.format(type, datum)
 }

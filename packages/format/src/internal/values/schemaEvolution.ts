@@ -133,7 +133,8 @@ const alter = (
   const { path, field } = resolve(schema, change.column)
   const parent = path.slice(0, -1)
   checkOutsideKeys(path)
-  if (change.kind !== "widen" && change.kind !== "make-optional") checkInStruct(parent)
+  if (change.kind !== "widen" && change.kind !== "make-optional" && change.kind !== "make-required")
+    checkInStruct(parent)
 
   return editChildren(schema.fields, parent, (siblings) => {
     const others = siblings.filter((sibling) => sibling !== field)
@@ -147,6 +148,8 @@ const alter = (
         return replace(widen(field, change.to, context))
       case "make-optional":
         return replace({ ...field, required: false })
+      case "make-required":
+        return replace({ ...field, required: true })
       case "rename":
         checkNameIsFree(others, change.to)
         return replace({ ...field, name: change.to })

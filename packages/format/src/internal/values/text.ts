@@ -6,11 +6,14 @@ const padded = (value: number, width: number): string => String(value).padStart(
 
 const twoDigits = Array.from({ length: 32 }, (_, value) => padded(value, 2))
 
-/** ISO 8601 gives a sign to years before 0 and after 9999. */
+/** Years before 0 and after 9999 have a sign and six digits, which is the form that `Date` reads. */
 export const year = (value: number): string => {
-  if (value < 0) return `-${padded(-value, 4)}`
-  return value > 9999 ? `+${value}` : padded(value, 4)
+  if (value < 0) return `-${padded(-value, 6)}`
+  return value > 9999 ? `+${padded(value, 6)}` : padded(value, 4)
 }
+
+/** Text that begins with a year, as Java writes it: with no more than four digits of padding. */
+export const withShortYear = (text: string): string => text.replace(/^([+-])0+(?=\d{4})/, "$1")
 
 export const date = (days: number): string => {
   const civil = Calendar.fromDays(days)
