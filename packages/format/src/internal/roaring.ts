@@ -1,4 +1,5 @@
 /** The portable form of 64-bit Roaring bitmaps: github.com/RoaringBitmap/RoaringFormatSpec. */
+import * as Arr from "effect/Array"
 import { Corrupt } from "./corrupt.js"
 
 const COOKIE_WITHOUT_RUNS = 12346
@@ -12,7 +13,7 @@ const BITMAP_SPAN = 2 ** 32
 
 type Kind = "array" | "bitset" | "runs"
 
-interface StoredContainer {
+export interface StoredContainer {
   readonly kind: Kind
   /** The position that the container's value 0 stands for. */
   readonly base: number
@@ -21,7 +22,7 @@ interface StoredContainer {
 }
 
 /** Finds the containers without expanding any, so that the total can be checked before memory is spent on it. */
-const findContainers = (bytes: Buffer): Array<StoredContainer> => {
+export const findContainers = (bytes: Buffer): Array<StoredContainer> => {
   let at = 0
   const take = (length: number): Buffer => {
     if (at + length > bytes.length) throw new Corrupt("its bitmap is cut short")
@@ -116,9 +117,9 @@ const bitset = (size: number, values: ReadonlyArray<number>): Buffer => {
   return bytes
 }
 
-/** Picks the smallest of the three kinds. */
-const encodeContainer = (positions: Float64Array): { kind: Kind; data: Buffer } => {
-  const values = Array.from(positions, (position) => position % CONTAINER_SPAN)
+/** Picks the smallest of the three kinds. The values ascend. */
+const containerOf = (base: number, values: ReadonlyArray<number>): StoredContainer => {
+  const cardinality = values.length
   const runs: Array<number> = []
   values.forEach((value, index) => {
     if (index > 0 && value === values[index - 1]! + 1) runs[runs.length - 1]!++
@@ -126,17 +127,35 @@ const encodeContainer = (positions: Float64Array): { kind: Kind; data: Buffer } 
   })
 
   if (2 + 2 * runs.length < Math.min(2 * values.length, BITSET_BYTES)) {
-    return { kind: "runs", data: littleEndian(2, [runs.length / 2, ...runs]) }
+    return { kind: "runs", base, cardinality, data: littleEndian(2, runs) }
   }
   return values.length > MAX_ARRAY_VALUES
-    ? { kind: "bitset", data: bitset(BITSET_BYTES, values) }
-    : { kind: "array", data: littleEndian(2, values) }
+    ? { kind: "bitset", base, cardinality, data: bitset(BITSET_BYTES, values) }
+    : { kind: "array", base, cardinality, data: littleEndian(2, values) }
 }
 
-const encodeBitmap = (positions: Float64Array): Buffer => {
-  const containers = groups(positions, CONTAINER_SPAN).map((group) => ({
-    header: [group.key % CONTAINER_SPAN, group.positions.length - 1],
-    ...encodeContainer(group.positions)
+/** Adds positions, which ascend and do not repeat. Only the containers that get one are expanded. */
+export const add = (earlier: ReadonlyArray<StoredContainer>, positions: Float64Array): Array<StoredContainer> => {
+  const byBase = new Map(earlier.map((container) => [container.base, container]))
+  for (const group of groups(positions, CONTAINER_SPAN)) {
+    const base = group.key * CONTAINER_SPAN
+    let values = Array.from(group.positions, (position) => position - base)
+    const stored = byBase.get(base)
+    if (stored !== undefined) {
+      const all = new Set(values)
+      forEachValue(stored, (value) => all.add(value))
+      values = Array.from(Uint16Array.from(all).sort())
+    }
+    byBase.set(base, containerOf(base, values))
+  }
+  return [...byBase.values()].sort((a, b) => a.base - b.base)
+}
+
+const encodeBitmap = (stored: ReadonlyArray<StoredContainer>): Buffer => {
+  const containers = stored.map(({ base, cardinality, data, kind }) => ({
+    kind,
+    header: [(base / CONTAINER_SPAN) % CONTAINER_SPAN, cardinality - 1],
+    data: kind === "runs" ? Buffer.concat([littleEndian(2, [data.length / 4]), data]) : data
   }))
   const count = containers.length
   const withRuns = containers.flatMap((container, index) => (container.kind === "runs" ? [index] : []))
@@ -160,11 +179,11 @@ const encodeBitmap = (positions: Float64Array): Buffer => {
   return Buffer.concat([head, littleEndian(4, offsets), ...containers.map((container) => container.data)])
 }
 
-/** The positions ascend, and none repeats. */
-export const encode = (positions: Float64Array): Buffer => {
-  const bitmaps = groups(positions, BITMAP_SPAN)
+/** The containers ascend. */
+export const encode = (containers: ReadonlyArray<StoredContainer>): Buffer => {
+  const bitmaps = Object.entries(Arr.groupBy(containers, ({ base }) => String(Math.floor(base / BITMAP_SPAN))))
   return Buffer.concat([
     littleEndian(4, [bitmaps.length, 0]),
-    ...bitmaps.flatMap((bitmap) => [littleEndian(4, [bitmap.key]), encodeBitmap(bitmap.positions)])
+    ...bitmaps.flatMap(([high, bitmap]) => [littleEndian(4, [Number(high)]), encodeBitmap(bitmap)])
   ])
 }

@@ -8,6 +8,8 @@ import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Plan, Task } from "@effect-iceberg/core/Scan"
 import type { Table } from "@effect-iceberg/core/Table"
 import * as Telemetry from "@effect-iceberg/core/Telemetry"
+import type { DataFile } from "@effect-iceberg/format/DataFile"
+import * as DeletionVector from "@effect-iceberg/format/DeletionVector"
 import * as Expression from "@effect-iceberg/format/Expression"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
@@ -175,6 +177,14 @@ export const deletedPositions = <R>(
            FROM ${name} AS data, range(32) AS places(place) WHERE (bits >> place) & 1 = 1`
     )
   )
+
+/** A deletion vector as it is stored, to add positions to. */
+export const storedVector = <R>(
+  context: Context,
+  table: Table<R>,
+  vector: DataFile
+): Effect.Effect<DeletionVector.Stored, QueryError, R> =>
+  Effect.flatMap(PositionDeletes.readBlob(reader(context), table, vector), (blob) => DeletionVector.open(blob))
 
 /** How many rows each file has left after its deletes, hidden ones included. */
 export const rowCounts = <R>(

@@ -31,23 +31,38 @@ const positionMapping = NameMapping.fromSchema({
 
 const vectorsAtOnce = 16
 
-/** The deleted positions, in order. */
-export const readVector = Effect.fnUntraced(function* <R>(
-  { budget, caches }: Reader,
+/** Where a vector lies. It is charged to the budget, cached or not. */
+const extentOf = (
+  { budget }: Reader,
+  vector: DataFile
+): Effect.Effect<readonly [offset: number, size: number], QueryError> => {
+  const { contentOffset, contentSizeInBytes, location } = vector
+  if (contentOffset === undefined || contentSizeInBytes === undefined) {
+    return new Malformed({ what: `deletion vector in ${location}`, reason: "its offset or its size is missing" })
+  }
+  return budget.charge(`${contentOffset}/${location}`, contentSizeInBytes)
+    ? Effect.succeed([contentOffset, contentSizeInBytes])
+    : Budget.exceeded(budget)
+}
+
+/** A deletion vector as it is stored. */
+export const readBlob = <R>(
+  reader: Reader,
   { files }: Table<R>,
   vector: DataFile
-) {
-  const { contentOffset, contentSizeInBytes, location, recordCount } = vector
-  if (contentOffset === undefined || contentSizeInBytes === undefined) {
-    return yield* new Malformed({ what: `deletion vector in ${location}`, reason: "its offset or its size is missing" })
-  }
-  if (!budget.charge(`${contentOffset}/${location}`, contentSizeInBytes)) return yield* Budget.exceeded(budget)
-  const key = `${contentOffset}/${(yield* files.locate(location)).cacheKey}`
-  const cached = caches.vectors.get(key)
+): Effect.Effect<Uint8Array, QueryError, R> =>
+  Effect.flatMap(extentOf(reader, vector), ([offset, size]) => files.readRange(vector.location, offset, size))
+
+/** The deleted positions, in order. */
+const readVector = Effect.fnUntraced(function* <R>(reader: Reader, table: Table<R>, vector: DataFile) {
+  const [offset] = yield* extentOf(reader, vector)
+  const key = `${offset}/${(yield* table.files.locate(vector.location)).cacheKey}`
+  const cached = reader.caches.vectors.get(key)
   if (cached !== undefined) return cached
-  const blob = yield* files.readRange(location, contentOffset, contentSizeInBytes)
-  const positions = yield* DeletionVector.decode(blob, { cardinality: recordCount })
-  caches.vectors.set(key, positions)
+  const positions = yield* DeletionVector.decode(yield* readBlob(reader, table, vector), {
+    cardinality: vector.recordCount
+  })
+  reader.caches.vectors.set(key, positions)
   return positions
 })
 
