@@ -142,7 +142,7 @@ describe("a restricted caller", () => {
 
 describe("masks", () => {
   const littleEndian = (value, bytes) => Buffer.from(BigInt64Array.of(BigInt(value)).buffer, 0, bytes)
-  const cases = [
+  const cases: Array<[mask: string, type: string, value: string, masked: unknown]> = [
     ["mask-alphanum", "TEXT", "'Ab9 é😀(,.-@)\n_'", "xxnxxx(,.-@)xx"],
     ["mask-alphanum", "TEXT", "NULL", null],
     ["show-first-4", "TEXT", "'a😀cd-12'", "a😀cd-nn"],

@@ -115,7 +115,7 @@ export const make = (folder: string, maxBytes: number): Copies => {
       }
     },
     forget: (isGone) => {
-      for (const [key, { location }] of [...entries]) if (isGone(location)) entries.delete(key)
+      for (const [key, { location }] of Array.from(entries)) if (isGone(location)) entries.delete(key)
     }
   }
 }

@@ -62,7 +62,7 @@ const find = <R>(
   Effect.flatMap(
     Effect.forEach(wanted, ({ location }) => files.locate(location)),
     (located) => {
-      const found = new Array<Found>(wanted.length)
+      const found: Array<Found> = []
       const reads = located.flatMap(({ cacheKey, localPath }, index) => {
         const file = wanted[index]!
         const cached = caches.footers.get(cacheKey)
