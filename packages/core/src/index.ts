@@ -1,4 +1,5 @@
 export * as Action from "./Action.js"
+export * as Appender from "./Appender.js"
 export * as Batch from "./Batch.js"
 export * as Catalog from "./Catalog.js"
 export * as CatalogBackend from "./CatalogBackend.js"

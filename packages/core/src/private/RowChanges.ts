@@ -17,6 +17,9 @@ import * as Session from "../Session.js"
 import type * as SessionCatalog from "../SessionCatalog.js"
 import type { Table } from "../Table.js"
 
+/** Makes a field required, for an engine that found no null in it on any branch. A write meanwhile is a conflict. */
+export { requireColumn } from "../internal/actions/requireColumn.js"
+
 export { checkUnrestricted } from "../internal/commit/restricted.js"
 
 /** Says that the engine has held this action's rows to the table's restrictions. A restricted table takes no other. */

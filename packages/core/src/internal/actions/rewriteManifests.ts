@@ -33,7 +33,7 @@ const byPartition = (types: ReadonlyArray<Primitive>): ((a: NewEntry, b: NewEntr
 }
 
 /** The statistics of a dropped column hold its values. Those of position deletes are of no column of the table. */
-const hasDroppedColumns = (schema: TableSchema.TableSchema, { content, columns }: DataFile): boolean =>
+export const hasDroppedColumns = (schema: TableSchema.TableSchema, { content, columns }: DataFile): boolean =>
   content !== "position-deletes" && [...columns.keys()].some((id) => !isKnown(schema, id))
 
 const isKnown = (schema: TableSchema.TableSchema, id: number): boolean =>
@@ -53,28 +53,41 @@ const hasRemnants = <R>(table: Table<R>, manifest: ManifestFile): Effect.Effect<
   )
 }
 
-/** With `all`, even a manifest that is in good shape is written again, under the current schema. */
-export const rewriteManifests = (options: Options = {}, all = false): Action =>
+export const isSmall = (manifest: ManifestFile, targetBytes: number): boolean => manifest.length < targetBytes / 2
+
+/**
+ * Which manifests are written again.
+ *
+ * - `untidy`: all but one that is alone of its kind and has no remnants.
+ * - `all`: that one too, since its header holds an earlier schema.
+ * - `small`: only the small ones, so that the work does not grow with the table.
+ */
+export type Selection = "untidy" | "all" | "small"
+
+export const rewriteManifests = (options: Options = {}, selection: Selection = "untidy"): Action =>
   makeAction("rewriteManifests", <R>(origin: Origin<R>) => {
     // Later attempts leave alone what others have added since the first, or each would have to start from nothing.
     let chosen: ReadonlySet<string> | undefined
 
-    return snapshotStep(origin, options, ({ table, manifests, hasSpentManifests, writer }) =>
+    return snapshotStep(origin, options, ({ table, manifests, hasSpentManifests, targetBytes, writer }) =>
       Effect.gen(function* () {
         const { metadata } = table
         const schema = TableMetadata.currentSchema(metadata)
         const first = (chosen ??= new Set(manifests.map(({ location }) => location)))
-        const [newer, earlier] = Arr.partition(
-          manifests,
+        const [newer, earlier] = Arr.partition(manifests, (manifest) => {
+          if (selection === "small") return first.has(manifest.location) && isSmall(manifest, targetBytes)
           // Only what an append added is sure to hold no remnants.
-          ({ location, existingFilesCount, deletedFilesCount }) =>
-            first.has(location) || existingFilesCount !== 0 || deletedFilesCount !== 0
-        )
+          return first.has(manifest.location) || manifest.existingFilesCount !== 0 || manifest.deletedFilesCount !== 0
+        })
         const groups = groupsOf(earlier)
         const rewritten = yield* Effect.forEach(groups, (group) =>
           Effect.gen(function* () {
             if (!isRewritable(metadata, group[0])) return group
-            if (!all && group.length === 1 && !(yield* hasRemnants(table, group[0]))) return group
+            const isDue =
+              group.length > 1 ||
+              selection === "all" ||
+              (selection === "untidy" && (yield* hasRemnants(table, group[0])))
+            if (!isDue) return group
             const spec = yield* specOf(metadata, group[0].specId)
             const order = byPartition(PartitionSpec.resultTypes(spec, schemaForSpec(metadata, spec)))
             const arrange = (entries: ReadonlyArray<NewEntry>) =>
@@ -82,7 +95,8 @@ export const rewriteManifests = (options: Options = {}, all = false): Action =>
             return yield* writer.rewrite(group, { arrange })
           })
         )
-        if (!all && !hasSpentManifests && rewritten.every((group, index) => group === groups[index])) return undefined
+        const isSame = rewritten.every((group, index) => group === groups[index])
+        if (isSame && (selection === "small" || (selection === "untidy" && !hasSpentManifests))) return undefined
         return { operation: "replace", manifests: [...newer, ...rewritten.flat()], added: [], removed: [] }
       })
     )

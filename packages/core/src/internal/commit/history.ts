@@ -10,6 +10,19 @@ import type { Pruner } from "../manifests/pruner.js"
 import { concurrency, listManifests, readEntries } from "../manifests/read.js"
 import type { Origin } from "./action.js"
 import { conflict, headOf, type Basis } from "./snapshot.js"
+import type { Workspace } from "./Workspace.js"
+
+/** The newest snapshot of a branch that is not the transaction's own. */
+export const latestOfOthers = (
+  workspace: Workspace,
+  metadata: TableMetadata.TableMetadata,
+  branch: string | undefined
+): bigint | undefined => {
+  let id = headOf(metadata, branch)?.snapshotId
+  while (id !== undefined && workspace.snapshotIds.has(id))
+    id = TableMetadata.snapshotById(metadata, id)?.parentSnapshotId
+  return id
+}
 
 /**
  * The snapshots of others, newest first. The transaction's own are rebuilt on top of those, so they do not count as
@@ -21,10 +34,7 @@ export const concurrentSnapshots = <R>(
   branch: string | undefined
 ): Effect.Effect<ReadonlyArray<Snapshot>, ValidationConflict> => {
   const isOwn = (id: bigint): boolean => workspace.snapshotIds.has(id)
-  let startId = headOf(start.metadata, branch)?.snapshotId
-  while (startId !== undefined && isOwn(startId)) {
-    startId = TableMetadata.snapshotById(start.metadata, startId)?.parentSnapshotId
-  }
+  const startId = latestOfOthers(workspace, start.metadata, branch)
 
   const snapshots: Array<Snapshot> = []
   let reached = parent?.snapshotId

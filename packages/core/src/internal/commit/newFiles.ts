@@ -45,7 +45,10 @@ export const checkNewFiles = (metadata: Metadata, files: ReadonlyArray<DataFile>
 }
 
 /** The fields of `now` that need a value, and that a file of the schema `then` may have none for. */
-const newlyRequired = (then: TableSchema.TableSchema, now: ReadonlyArray<Type.Field>): ReadonlyArray<Type.Field> =>
+export const newlyRequired = (
+  then: TableSchema.TableSchema,
+  now: ReadonlyArray<Type.Field>
+): ReadonlyArray<Type.Field> =>
   now.flatMap((field) => {
     const old = TableSchema.fieldById(then, field.id)
     if (old === undefined) return field.required && field.initialDefault === undefined ? [field] : []

@@ -1,6 +1,6 @@
 /** One attempt's commit to one table. */
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
-import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
+import { currentSchema, type TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as TableRequirement from "@effect-iceberg/format/TableRequirement"
 import * as TableUpdate from "@effect-iceberg/format/TableUpdate"
 import * as Arr from "effect/Array"
@@ -12,6 +12,7 @@ import type { CommitError } from "../../CommitError.js"
 import { refresh, type Table } from "../../Table.js"
 import type { Updates } from "./action.js"
 import type { Draft } from "./draft.js"
+import { newlyRequired } from "./newFiles.js"
 import type { Workspace } from "./Workspace.js"
 
 /** A transaction, as the commit loop sees it. */
@@ -41,10 +42,15 @@ const requirementsFor = (base: TableMetadata, updates: Updates): ReadonlyArray<T
   if (updates.some((update) => update.action === "add-snapshot")) {
     requirements.push({ type: "assert-current-schema-id", currentSchemaId: base.currentSchemaId })
   }
-  // A rollback could move a ref onto a snapshot that is being removed.
-  if (updates.some((update) => update.action === "remove-snapshots")) {
-    for (const [ref, { snapshotId }] of base.refs)
-      requirements.push({ type: "assert-ref-snapshot-id", ref, snapshotId })
+  // A rollback could move a ref onto a snapshot that is being removed, and a write could add a null to a column that
+  // is being made required.
+  const needsSameRefs = (update: Updates[number]): boolean =>
+    update.action === "remove-snapshots" ||
+    (update.action === "add-schema" && newlyRequired(currentSchema(base), update.schema.fields).length > 0)
+  if (updates.some(needsSameRefs)) {
+    for (const ref of new Set(["main", ...base.refs.keys()])) {
+      requirements.push({ type: "assert-ref-snapshot-id", ref, snapshotId: base.refs.get(ref)?.snapshotId ?? null })
+    }
   }
   return Arr.dedupeWith(requirements, (one, other) => isDeepStrictEqual(one, other))
 }

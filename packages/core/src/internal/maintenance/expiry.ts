@@ -8,12 +8,11 @@ import * as Action from "../../Action.js"
 import type { CatalogError } from "../../CatalogError.js"
 import type { CommitError } from "../../CommitError.js"
 import type { Expired, Options } from "../../Maintenance.js"
-import { checkOwnsFiles, refresh, type Table } from "../../Table.js"
+import { refresh, type Table } from "../../Table.js"
 import * as Loop from "../commit/loop.js"
-import { checkUnrestricted } from "../commit/restricted.js"
 import * as State from "../commit/state.js"
 import { expiredFiles } from "./expiredFiles.js"
-import { isOwnedBy } from "./ownFiles.js"
+import { checkDeletable, isOwnedBy } from "./ownFiles.js"
 import * as Reporting from "./progress.js"
 import { onLatest } from "./reachable.js"
 
@@ -69,8 +68,7 @@ export const expireSnapshots = <R>(
   Effect.gen(function* () {
     const { dryRun = false, force = false, onProgress = Reporting.silent } = options
     const latest = yield* refresh(table)
-    yield* checkUnrestricted(latest, "expire snapshots of")
-    yield* checkOwnsFiles(latest, "expire snapshots of", { force })
+    yield* checkDeletable(latest, "expire snapshots of", force)
     const [before, after] = yield* commit(latest, options, dryRun)
 
     const retained = new Set(after.metadata.snapshots.map((snapshot) => snapshot.snapshotId))

@@ -1,6 +1,7 @@
 /** Finds and deletes the files in a table's location that its metadata does not reach. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import { metadataFolder } from "@effect-iceberg/format/TableProperties"
+import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -9,9 +10,8 @@ import type { CatalogError } from "../../CatalogError.js"
 import type { FileInfo } from "../../FileIO.js"
 import type { OrphanOptions, Orphans } from "../../Maintenance.js"
 import * as InPlace from "../../private/InPlace.js"
-import { checkOwnsFiles, refresh, type Table } from "../../Table.js"
-import { checkCollectable } from "../actions/expireSnapshots.js"
-import { checkUnrestricted } from "../commit/restricted.js"
+import { refresh, type Table } from "../../Table.js"
+import { checkDeletable } from "./ownFiles.js"
 import { deleteReporting, type Report, silent } from "./progress.js"
 import { manifestsOf, nameOf, onLatest, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
 import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
@@ -19,7 +19,7 @@ import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
 /** Markers and checksums of other tools. A partition's folder is not hidden, whatever its field is called. */
 const isHidden = (path: string): boolean => path.split("/").some((part) => /^[._]/.test(part) && !part.includes("="))
 
-const list = <R>(table: Table<R>, report: Report): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
+export const list = <R>(table: Table<R>, report: Report): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
   Effect.gen(function* () {
     const files: Array<FileInfo> = []
     yield* Stream.runForEachChunk(table.files.list(table.metadata.location), (chunk) => {
@@ -74,37 +74,65 @@ const unreachedBy = <R>(
     })
   })
 
-export const removeOrphanFiles = <R>(
+/** The time after which a file is too young to be an orphan. */
+export const cutoffOf = ({ minAge = "3 days", allowRecent }: OrphanOptions): Effect.Effect<number, Invalid> =>
+  Duration.lessThan(minAge, "1 day") && !allowRecent
+    ? new Invalid({
+        reason: "A minimum age under 1 day could delete the files of a running write. Set allowRecent to accept that"
+      })
+    : Effect.map(Clock.currentTimeMillis, (nowMs) => nowMs - Duration.toMillis(minAge))
+
+interface Search {
+  readonly olderThanMs: number
+  readonly force: boolean | undefined
+  readonly onProgress: Report
+}
+
+/** The listed files that the table does not need, of any age: its own, and those that were added in place. */
+export const unreachedOf = <R>(
   table: Table<R>,
-  options: OrphanOptions
-): Effect.Effect<Orphans, CatalogError, R> =>
-  Effect.gen(function* () {
-    const { minAge = "3 days", allowRecent, dryRun, force, onProgress = silent } = options
-    if (Duration.lessThan(minAge, "1 day") && !allowRecent) {
-      const reason =
-        "A minimum age under 1 day could delete the files of a running write. Set allowRecent to accept that"
-      return yield* new Invalid({ reason })
-    }
-
-    const olderThanMs = (yield* Clock.currentTimeMillis) - Duration.toMillis(minAge)
-    const loaded = yield* refresh(table)
-    yield* checkUnrestricted(loaded, "remove orphan files of")
-    yield* checkCollectable(loaded.metadata, "remove orphan files")
-    yield* checkOwnsFiles(loaded, "remove orphan files of", { force })
-    const listed = yield* list(loaded, onProgress)
-
-    // Loading after the listing shows every commit that a listed file may have been part of by then.
-    const orphans = yield* onLatest(yield* refresh(loaded), (latest) =>
+  listed: ReadonlyArray<FileInfo>,
+  { olderThanMs, force, onProgress }: Search
+): Effect.Effect<Record<"own" | "inPlace", ReadonlyArray<FileInfo>>, CatalogError, R> =>
+  // Loading after the listing shows every commit that a listed file may have been part of by then.
+  Effect.flatMap(refresh(table), (fresh) =>
+    onLatest(fresh, (latest) =>
       Effect.gen(function* () {
         const unreached = yield* unreachedBy(latest, listed, onProgress)
         const strays = unreached.filter((file) => isMetadataFile(file.location))
         yield* checkStrayMetadata(latest, strays, olderThanMs)
         const isInPlace = InPlace.holds(latest.metadata.properties)
-        return unreached.filter((file) => file.modifiedMs <= olderThanMs && (force || !isInPlace(file.location)))
+        const [own, inPlace] = Arr.partition(unreached, (file) => !force && isInPlace(file.location))
+        return { own, inPlace }
       })
     )
+  )
 
+const remove = <R>(
+  table: Table<R>,
+  options: OrphanOptions,
+  isWorthSearching: (listed: ReadonlyArray<FileInfo>, olderThanMs: number) => boolean
+): Effect.Effect<Orphans, CatalogError, R> =>
+  Effect.gen(function* () {
+    const { dryRun, force, onProgress = silent } = options
+    const olderThanMs = yield* cutoffOf(options)
+    const loaded = yield* refresh(table)
+    yield* checkDeletable(loaded, "remove orphan files of", force)
+    const listed = yield* list(loaded, onProgress)
+    if (!isWorthSearching(listed, olderThanMs)) return { orphans: [], bytes: 0 }
+
+    const { own } = yield* unreachedOf(loaded, listed, { olderThanMs, force, onProgress })
+    const orphans = own.filter((file) => file.modifiedMs <= olderThanMs)
     const locations = orphans.map((file) => file.location)
     if (!dryRun) yield* deleteReporting(loaded, locations, onProgress)
     return { orphans, bytes: orphans.reduce((sum, file) => sum + file.size, 0) }
   }).pipe(Effect.withSpan("iceberg.remove-orphan-files", { captureStackTrace: false }))
+
+export const removeOrphanFiles = <R>(
+  table: Table<R>,
+  options: OrphanOptions
+): Effect.Effect<Orphans, CatalogError, R> => remove(table, options, () => true)
+
+/** The same, but it reads no manifest while every file is young. */
+export const removeOldOrphans = <R>(table: Table<R>, options: OrphanOptions): Effect.Effect<Orphans, CatalogError, R> =>
+  remove(table, options, (listed, olderThanMs) => listed.some((file) => file.modifiedMs <= olderThanMs))

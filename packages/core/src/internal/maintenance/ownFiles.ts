@@ -1,8 +1,29 @@
 /** Which of the files that a table names are its own. */
+import * as Identifier from "@effect-iceberg/format/Identifier"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import { dataFolder, metadataFolder } from "@effect-iceberg/format/TableProperties"
+import * as Effect from "effect/Effect"
+import type { CatalogError } from "../../CatalogError.js"
 import * as InPlace from "../../private/InPlace.js"
+import { checkOwnsFiles, type Table } from "../../Table.js"
+import { checkCollectable } from "../actions/expireSnapshots.js"
+import { checkUnrestricted } from "../commit/restricted.js"
 import { placeOf } from "./reachable.js"
+
+/** All that must hold before any of a table's files is deleted. `work` completes "cannot", as in "erase". */
+export const checkDeletable = <R>(
+  table: Table<R>,
+  work: string,
+  force: boolean | undefined
+): Effect.Effect<void, CatalogError, R> =>
+  Effect.all(
+    [
+      checkUnrestricted(table, work),
+      checkCollectable(table.metadata, `${work} ${Identifier.format(table.identifier)}`),
+      checkOwnsFiles(table, work, { force })
+    ],
+    { discard: true }
+  )
 
 const liesIn = (folder: string, location: string): boolean =>
   !location.split("/").includes("..") && placeOf(location).startsWith(placeOf(`${folder}/`))

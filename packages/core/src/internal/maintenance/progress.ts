@@ -6,7 +6,7 @@ import type { Table } from "../../Table.js"
 import { concurrency } from "../manifests/read.js"
 
 export interface Progress {
-  readonly step: "read-manifest-lists" | "read-manifests" | "list-files" | "delete-files"
+  readonly step: "compact" | "read-manifest-lists" | "read-manifests" | "list-files" | "delete-files"
   readonly done: number
   readonly total: number | undefined
 }
