@@ -15,6 +15,7 @@ import {
   warehouseFlags,
   warehouseOf
 } from "./arguments.js"
+import { placeOf } from "./connection.js"
 import { say } from "./streams.js"
 
 export const adminFlags = { ...warehouseFlags, uri: text, credential: text, token: text, conf: texts } as const
@@ -39,14 +40,13 @@ export const existingWarehouse = Effect.fnUntraced(function* (flags: Flags, mayC
 })
 
 const layerOf = Effect.fnUntraced(function* (flags: Flags, { catalog, mayCreate }: Target) {
-  const { credential, token, uri } = flags
-  if ((flags.warehouse === undefined) === (uri === undefined)) {
-    return yield* new UsageError({ message: "Give either --warehouse DIR or --uri URL" })
-  }
-  if (uri === undefined) {
+  const place = yield* placeOf(flags)
+  if (!("uri" in place)) {
     const properties = yield* propertiesOf(flags.conf)
     return Admin.layerWarehouse({ ...(yield* existingWarehouse(flags, mayCreate)), name: catalog, properties })
   }
+  const { uri } = place
+  const { credential, token } = flags
   return Admin.layerRemote(
     credential !== undefined || token !== undefined
       ? { uri, credential, token }

@@ -65,7 +65,7 @@ export const warehouseFlags = { warehouse: text, database: text } as const
 export const warehouseOf = (
   flags: Parsed<typeof warehouseFlags>["values"]
 ): Effect.Effect<{ readonly warehouse: string; readonly database: string | undefined }, UsageError> =>
-  Effect.map(required(flags.warehouse, "--warehouse DIR"), (warehouse) => ({
+  Effect.map(required(flags.warehouse ?? fromEnvironment("ICEBERG_WAREHOUSE"), "--warehouse DIR"), (warehouse) => ({
     warehouse,
     database: flags.database ?? fromEnvironment("ICEBERG_DATABASE_URL")
   }))

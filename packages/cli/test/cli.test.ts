@@ -57,6 +57,21 @@ describe("sql", () => {
     ).toBe('text   nothing  nested\n-----  -------  ----------\na\\x1b  NULL     {"b":"01"}\n')
   })
 
+  it("lets no stored text steer a terminal, in a result or an error", () => {
+    const text = "'a' || chr(27) || chr(155) || chr(8238)"
+    expect(run(["sql", ...lake, `SELECT ${text} AS "t\u202e"`])).toMatch(/^t\\u202e\n-+\na\\x1b\\x9b\\u202e\n$/)
+    expect(run(["sql", ...lake, "--format", "ndjson", `SELECT ${text} AS t`])).toBe('{"t":"a\\u001b\\u009b\\u202e"}\n')
+    expect(attempt(["sql", ...lake, `SELECT error(${text})`]).stderr).toMatch(/^error: .*a\\x1b\\x9b\\u202e\n$/m)
+  })
+
+  it("keeps text from running as a spreadsheet's formula, unless asked for exact CSV", () => {
+    const query = `SELECT '=1+1' AS "@a", ' +A1' AS b, '-2+3' AS c, -1.50 AS d, -1 AS e, 'x;=1' AS f, 0.1::FLOAT AS g`
+    const csv = ["sql", "--format", "csv", query]
+    const env = { ICEBERG_WAREHOUSE: "my lake" }
+    expect(run(csv, env)).toBe(`'@a,b,c,d,e,f,g\n'=1+1,' +A1,'-2+3,-1.50,-1,"x;=1",0.1\n`)
+    expect(run([...csv, "--exact"], env)).toBe(`@a,b,c,d,e,f,g\n=1+1, +A1,-2+3,-1.50,-1,"x;=1",0.1\n`)
+  })
+
   it("aligns a table whose rows come in several batches", () => {
     expect(run(["sql", ...lake, "SELECT 'a' AS t, 1 AS n UNION ALL SELECT 'longer', 2"])).toMatch(/^a {7}1$/m)
   })

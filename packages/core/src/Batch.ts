@@ -3,6 +3,7 @@ import type * as Datum from "@effect-iceberg/format/Datum"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import { rowObjects } from "./internal/rowObjects.js"
 import * as Rows from "./private/Rows.js"
 import type { RowMismatch } from "./QueryError.js"
 
@@ -33,19 +34,7 @@ export interface Batch {
 }
 
 /** The batch's rows as objects. */
-export const toRows = (batch: Batch): Array<Row> => {
-  // Copies of one template share its shape, and already own a column named `__proto__`.
-  const template: Row = Object.fromEntries(batch.columns.map(({ name }) => [name, null]))
-  const rows = new Array<Record<string, Value>>()
-  for (let index = 0; index < batch.rowCount; index++) rows.push({ ...template })
-  batch.columns.forEach(({ name }, column) => {
-    const cells = batch.values[column] ?? []
-    rows.forEach((row, index) => {
-      row[name] = cells[index] ?? null
-    })
-  })
-  return rows
-}
+export const toRows = (batch: Batch): Array<Row> => rowObjects(batch)
 
 /** Turns a row into an `A`: a `Schema`, or a function that throws on a row that does not fit. */
 export type Decoder<A, I = unknown, R = never> = Schema.Schema<A, I, R> | ((row: Row) => A)

@@ -146,6 +146,12 @@ export const sql: Template = Object.assign(template, {
   unsafe: (text, parameters) => new Statement(parameters ? withPlaceholders(text, parameters) : [text], true)
 } satisfies Pick<Template, keyof Template>)
 
+/** For engines: the statement's values, in order. */
+export const parametersOf = (statement: Statement): ReadonlyArray<Parameter> =>
+  Statement.partsOf(statement)
+    .filter((part) => typeof part !== "string")
+    .map(({ parameter }) => parameter)
+
 /** For engines: the text, with `placeholder(n)` for the nth parameter counting from 1, and the parameters. */
 export const compile = (
   statement: Statement,

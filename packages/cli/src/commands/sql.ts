@@ -15,7 +15,14 @@ import { type Format, formatOf, formatRows } from "../formats.js"
 import { type Reporter, reporter } from "../progress.js"
 import { print } from "../streams.js"
 
-const flags = { ...connectionFlags, format: text, file: text, namespace: text, timezone: text } as const
+const flags = {
+  ...connectionFlags,
+  format: text,
+  file: text,
+  namespace: text,
+  timezone: text,
+  exact: { type: "boolean" }
+} as const
 
 // A lenient decoder would store U+FFFD in place of another encoding's letters.
 const utf8 = new TextDecoder("utf-8", { fatal: true })
@@ -35,7 +42,7 @@ const printResult = (
     const row = [write.snapshotId ?? null, write.rowsInserted, write.rowsUpdated, write.rowsDeleted]
     return print(formatRows(format, ["snapshot_id", "rows_inserted", "rows_updated", "rows_deleted"], [row]))
   }
-  const printer = format(columns.map(({ name }) => name))
+  const printer = format(columns)
   return Effect.flatMap(
     Stream.runForEach(batches, (batch) => {
       onRows(batch.rowCount)
@@ -49,7 +56,7 @@ export const sql: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, flags)
   if (positionals.length > 1) return yield* new UsageError({ message: "Put the statements in quotes, as one argument" })
   if (values.file !== undefined) yield* atMost(0, positionals)
-  const format = yield* formatOf(values.format)
+  const format = yield* formatOf(values.format, values.exact)
   const connection = yield* connect(values)
   const script = yield* values.file === undefined ? required(positionals[0], '"STATEMENTS"') : readScript(values.file)
   const { namespace, timezone } = values
@@ -62,5 +69,9 @@ export const sql: Command = Effect.fnUntraced(function* (args) {
     const { onProgress, onRows } = yield* reporter
     const result = yield* engine.execute(Sql.sql.unsafe(script), { onProgress })
     yield* printResult(result, format, onRows)
-  }).pipe(Effect.scoped, Session.withSession(context), Effect.provide(Layer.provide(DuckDbEngine.layer(), connection)))
+  }).pipe(
+    Effect.scoped,
+    Session.withSession(context),
+    Effect.provide(Layer.provide(DuckDbEngine.layer({ isolation: "instance" }), connection))
+  )
 })

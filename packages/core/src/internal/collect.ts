@@ -1,4 +1,4 @@
-/** Keeps a result that is collected from exhausting the heap, which would end the process for every caller. */
+/** Keeps the results that are being collected from exhausting the heap, which would end the process for every caller. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { getHeapStatistics } from "node:v8"
@@ -31,19 +31,68 @@ const contentSizeOf = (value: Value): number => {
   return bytesPerContainer + sizeOfAll(Symbol.iterator in value ? value : Object.values(value))
 }
 
-/** The rows of all batches, unless they would fill a quarter of the heap. */
+interface Collection {
+  bytes: number
+  readonly drop: () => void
+}
+
+/** Of all engines, since they share the heap. */
+const collections = new Set<Collection>()
+let allBytes = 0
+
+const forget = (collection: Collection): void => {
+  if (collections.delete(collection)) allBytes -= collection.bytes
+}
+
+/** The largest results give way, so that a small one never fails for another caller's sake. */
+const charge = (collection: Collection, bytes: number): void => {
+  collection.bytes += bytes
+  allBytes += bytes
+  while (allBytes > maxBytes) {
+    const largest = [...collections].reduce((a, b) => (b.bytes > a.bytes ? b : a))
+    forget(largest)
+    largest.drop()
+  }
+}
+
+const tooLarge = ({ bytes }: Collection): LimitExceeded => {
+  const room = `${Math.round(maxBytes / 2 ** 20)} MiB`
+  return new LimitExceeded({
+    limit: "memory",
+    isShared: bytes <= maxBytes,
+    reason: `the results that are being collected would take more than ${room}, and this is the largest: read it as a stream`
+  })
+}
+
+/** The rows of all batches, unless they and the others that are being collected would fill a quarter of the heap. */
 export const collect = <A, E, R, E2, R2>(
   batches: Stream.Stream<Batch, E, R>,
   toRows: (batch: Batch) => Effect.Effect<ReadonlyArray<A>, E2, R2>
 ): Effect.Effect<Array<A>, E | E2 | LimitExceeded, R | R2> =>
   Effect.suspend(() => {
     const rows: Array<A> = []
-    let bytes = 0
-    const add = (batch: Batch): Effect.Effect<void, E2 | LimitExceeded, R2> => {
-      bytes += batch.values.reduce((total, cells) => total + sizeOfColumn(cells), batch.rowCount * bytesPerValue)
-      if (bytes <= maxBytes) return Effect.map(toRows(batch), (more) => more.forEach((row) => rows.push(row)))
-      const reason = `the result would take more than ${Math.round(maxBytes / 2 ** 20)} MiB: read it as a stream`
-      return new LimitExceeded({ limit: "memory", reason })
+    let isDropped = false
+    const collection: Collection = {
+      bytes: 0,
+      drop: () => {
+        isDropped = true
+        rows.length = 0
+      }
     }
-    return Effect.as(Stream.runForEach(batches, add), rows)
+    const keep = (more: ReadonlyArray<A>): void => {
+      if (!isDropped) for (let index = 0; index < more.length; index++) rows.push(more[index]!)
+    }
+    const add = (batch: Batch): Effect.Effect<void, E2 | LimitExceeded, R2> => {
+      if (isDropped) return tooLarge(collection)
+      collections.add(collection)
+      charge(
+        collection,
+        batch.values.reduce((total, cells) => total + sizeOfColumn(cells), batch.rowCount * bytesPerValue)
+      )
+      return isDropped ? tooLarge(collection) : Effect.map(toRows(batch), keep)
+    }
+    return Stream.runForEach(batches, add).pipe(
+      Effect.ensuring(Effect.sync(() => forget(collection))),
+      Effect.flatMap(() => (isDropped ? tooLarge(collection) : Effect.succeed(rows)))
+    )
   })

@@ -1,10 +1,6 @@
 /** What all statements share. None of it belongs to a session. */
-import * as Session from "@effect-iceberg/core/Session"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises"
-import { hostname } from "node:os"
-import { join, resolve } from "node:path"
 import type { Limits } from "./limits.js"
 import { type Compiled, makeCompiled } from "./analyze/Context.js"
 import * as Sandbox from "./driver/Sandbox.js"
@@ -25,43 +21,17 @@ export interface Site {
   readonly sandbox: Sandbox.Sandbox
 }
 
-const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true })
+/** The engine as a statement with this purpose sees it. Only its sandboxes differ from another's. */
+export type EngineFor = (purpose: Sandbox.Purpose) => Engine
 
-const isGone = (pid: number): boolean => {
-  try {
-    return !process.kill(pid, 0)
-  } catch (error) {
-    return error instanceof Error && "code" in error && error.code === "ESRCH"
-  }
-}
-
-/** Also removes the folders of killed processes. Containers may share a volume and reuse ids, hence the host's name. */
-const makeFolder = async (parent: string): Promise<string> => {
-  const prefix = `effect-iceberg-engine-${hostname()}-`
-  await mkdir(parent, { recursive: true })
-  const abandoned = (await readdir(parent)).filter(
-    (name) => name.startsWith(prefix) && isGone(Number(/^(\d+)-\w+$/.exec(name.slice(prefix.length))?.[1]))
-  )
-  await Promise.allSettled(abandoned.map((name) => remove(join(parent, name))))
-  return mkdtemp(resolve(parent, `${prefix}${process.pid}-`))
-}
-
-export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<Engine, never, Scope> =>
+export const make = (temporaryDirectory: string, given: Limits): Effect.Effect<EngineFor, never, Scope> =>
   Effect.gen(function* () {
-    const root = yield* Effect.acquireRelease(
-      Effect.promise(() => makeFolder(temporaryDirectory)),
-      (folder) => Effect.promise(() => remove(folder))
-    )
-    const pool = yield* Pool.make(root, limits)
-    return {
-      limits,
-      sandbox: Effect.flatMap(Session.observed, (context) =>
-        Sandbox.make(pool, limits, {
-          timezone: context?.properties["timezone"] ?? "UTC",
-          caller: context?.identity ?? ""
-        })
-      ),
-      compiled: makeCompiled(limits),
-      fileCaches: FileCaches.make(root, limits)
+    const pool = yield* Pool.make(temporaryDirectory, given)
+    const compiled = makeCompiled(given)
+    const fileCaches = FileCaches.make(pool.root, given)
+    const forUnsafe: Limits = { ...given, isolation: given.isolation ?? "process" }
+    return (purpose) => {
+      const limits = purpose.isUnsafe ? forUnsafe : given
+      return { limits, sandbox: Sandbox.make(pool, limits, purpose), compiled, fileCaches }
     }
   })

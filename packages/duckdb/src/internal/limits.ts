@@ -18,6 +18,8 @@ export const defaultThresholds = {
   /** The data files that a row change, or a compaction, rewrites at once. */
   changeBatchBytes: 512 * mebibyte,
   compactionGroupBytes: gibibyte,
+  /** A restricted table of up to this size has its visible rows copied before a statement sees them. */
+  materializedBytes: 4 * mebibyte,
   /** More keys than this prune by their range. */
   listedKeys: 200,
   /** A longer relation is not repeated for each mention. */
@@ -39,6 +41,8 @@ export type Isolation = "instance" | "process"
 export interface Limits extends Thresholds {
   /** Absent when each statement's text decides. */
   readonly isolation: Isolation | undefined
+  /** Absent when it is this package's own file. */
+  readonly childProgram: string | URL | undefined
   readonly threads: number
   readonly concurrentQueries: number
   readonly tables: number
@@ -47,5 +51,6 @@ export interface Limits extends Thresholds {
   readonly spillBytes: number
   readonly timeMs: number
   readonly cacheBytes: number
+  readonly resultCacheBytes: number
   readonly viewDialects: ReadonlyArray<string>
 }

@@ -9,12 +9,7 @@ import type {
 import bindings from "@duckdb/node-bindings"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Bound } from "./Driver.js"
-import * as Turns from "./Turns.js"
-
-// The driver waits for DuckDB on libuv's threads, which the whole process shares with file I/O and DNS.
-const threadCount = Math.max(1, (Number(process.env["UV_THREADPOOL_SIZE"]) || 4) - 1)
-const threads = Turns.make({ total: threadCount, perCaller: Math.max(1, threadCount - 1) })
-let threadsForWaiting = Math.floor(threadCount / 2)
+import { spareLane, threads, type Wait } from "./threads.js"
 
 const longestPollMs = 20
 
@@ -51,7 +46,7 @@ export class Connection {
   }
 
   /** Makes a call that takes one of libuv's threads. */
-  onThread<A>(call: () => Promise<A>): Promise<A> {
+  onThread<A>(call: () => Promise<A>, wait: Wait = "short"): Promise<A> {
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
         this.#queued.delete(giveUp)
@@ -59,9 +54,9 @@ export class Connection {
         reject(new Error("The statement was cancelled"))
       }
       this.#queued.add(giveUp)
-      const withdraw = threads.request(this.#caller, () => {
+      const withdraw = threads.request({ caller: this.#caller, kind: wait }, (end) => {
         this.#queued.delete(giveUp)
-        new Promise<A>((started) => started(call())).finally(() => threads.finish(this.#caller)).then(resolve, reject)
+        new Promise<A>((started) => started(call())).finally(end).then(resolve, reject)
       })
     })
   }
@@ -74,7 +69,7 @@ export class Connection {
       const statement = await this.onThread(() => statements.prepare(index))
       try {
         if (index === statements.count - 1) return await use(statement)
-        const result = await this.#execute(statement, false)
+        const result = await this.#execute(statement, undefined)
         result.closeSync()
       } finally {
         statement.destroySync()
@@ -87,28 +82,34 @@ export class Connection {
     return this.onThread(() => this.driver.run(sql))
   }
 
-  /** Resolves when the first rows of a streamed result are there, or all those of another. */
-  async start({ sql, values }: Bound, isStreamed: boolean): Promise<DuckDBResult> {
-    // A prepared statement that reads files is bound twice.
-    if (!isStreamed && values.length === 0 && threadsForWaiting > 0) return this.#waitFor(() => this.driver.run(sql))
+  /** Resolves when all rows are there or, if told how the stream waits, the first of them. */
+  async start({ sql, values }: Bound, wait: Wait | undefined): Promise<DuckDBResult> {
+    // A prepared statement takes more trips to a thread, and is bound twice if it reads files.
+    const started =
+      wait === undefined && values.length === 0 ? this.#onSpareLane(() => this.driver.run(sql)) : undefined
+    if (started !== undefined) return started
     return this.prepared(sql, (statement) => {
       values.forEach(({ type, value }, index) => statement.bindValue(index + 1, value, type))
-      return this.#execute(statement, isStreamed)
+      return this.#execute(statement, wait)
     })
   }
 
-  /** Waiting on a thread is the quickest, but a query may run for long, so only a few get to. */
-  #waitFor(call: () => Promise<DuckDBResult>): Promise<DuckDBResult> {
-    threadsForWaiting--
-    return this.onThread(call).finally(() => threadsForWaiting++)
+  /** Waiting on a thread is quicker than polling, but a query may run for long, so only a few get to. */
+  #onSpareLane(call: () => Promise<DuckDBResult>): Promise<DuckDBResult> | undefined {
+    const release = spareLane()
+    return release && this.onThread(call, "lane").finally(release)
   }
 
-  async #execute(statement: DuckDBPreparedStatement, isStreamed: boolean): Promise<DuckDBResult> {
-    if (threadsForWaiting > 0) return this.#waitFor(() => (isStreamed ? statement.stream() : statement.run()))
+  async #execute(statement: DuckDBPreparedStatement, wait: Wait | undefined): Promise<DuckDBResult> {
+    const isStreamed = wait !== undefined
+    const call = (): Promise<DuckDBResult> => (isStreamed ? statement.stream() : statement.run())
+    const started = wait === "lane" ? this.onThread(call, wait) : this.#onSpareLane(call)
+    if (started !== undefined) return started
+
     const pending = isStreamed ? statement.startStream() : statement.start()
     try {
       await poll(pending)
-      return await this.onThread(() => pending.getResult())
+      return await this.onThread(() => pending.getResult(), wait)
     } finally {
       pending.closeSync()
     }

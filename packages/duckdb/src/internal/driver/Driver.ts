@@ -1,6 +1,7 @@
 /** What the engine asks of DuckDB, whether that runs in this process or in another. */
 import type { DuckDBDataChunk, DuckDBType, DuckDBValue } from "@duckdb/node-api"
 import type { Batch, Column } from "@effect-iceberg/core/Batch"
+import type { Wait } from "./threads.js"
 
 /** SQL that uses each of its values, as `$1`, `$2` and so on. */
 export interface Bound {
@@ -18,23 +19,31 @@ export interface Rows {
   readonly rows: ReadonlyArray<ReadonlyArray<DuckDBValue>>
 }
 
-/** {@link Rows} that wait off the heap: as a chunk for this process, or as bytes for another. */
+/** {@link Rows} that wait off the heap: as a chunk for this process, or as bytes for any. */
 export type Sealed = DuckDBDataChunk | Uint8Array
+
+/** A few mebibytes of a result. After the last page the result is closed. */
+export interface Page {
+  readonly batches: ReadonlyArray<Batch>
+  readonly isLast: boolean
+}
 
 export interface Opened {
   readonly result: number
   readonly columns: ReadonlyArray<Column>
+  readonly first: Page
 }
 
 /** One connection. Its temporary objects end with it. */
 export interface Driver {
   readonly run: (statement: Bound) => Promise<void>
-  readonly all: (statement: Bound) => Promise<ReadonlyArray<Batch>>
   /** The one value of statements that read no data. */
   readonly ask: (sql: string) => Promise<string>
   readonly columns: (statement: Bound) => Promise<ReadonlyArray<TypedColumn>>
-  readonly open: (statement: Bound, isStreamed: boolean) => Promise<Opened>
-  readonly next: (result: number) => Promise<Batch | undefined>
+  /** Streams the result if told how to wait for its chunks, and otherwise computes it whole. */
+  readonly open: (statement: Bound, wait: Wait | undefined) => Promise<Opened>
+  readonly next: (result: number) => Promise<Page>
+  /** Gives up a result before its last page. */
   readonly finish: (result: number) => Promise<void>
   /** Empties the chunks. */
   readonly append: (table: string, chunks: ReadonlyArray<Sealed>) => Promise<void>

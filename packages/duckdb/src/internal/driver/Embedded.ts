@@ -1,38 +1,10 @@
 /** DuckDB in this process. */
-import {
-  type DuckDBConnection,
-  DuckDBDataChunk,
-  DuckDBInstance,
-  DuckDBMaterializedResult,
-  type DuckDBResult
-} from "@duckdb/node-api"
-import type { Batch } from "@effect-iceberg/core/Batch"
-import { makeBatcher } from "./results/batches.js"
+import { type DuckDBConnection, DuckDBDataChunk, DuckDBInstance, type DuckDBResult } from "@duckdb/node-api"
 import { quoteText } from "../sql/types.js"
 import { Connection } from "./Connection.js"
-import {
-  type Bound,
-  type Database,
-  type Driver,
-  type Rows,
-  type Settings,
-  type TypedColumn,
-  usualOptimizers
-} from "./Driver.js"
+import { type Bound, type Database, type Driver, type Rows, type Settings, usualOptimizers } from "./Driver.js"
 import { unseal } from "./messages.js"
-
-interface Reading {
-  readonly result: DuckDBResult
-  readonly toBatch: (chunk: DuckDBDataChunk) => Batch
-  readonly fetch: () => Promise<DuckDBDataChunk | null>
-  ahead: Promise<DuckDBDataChunk | null>
-}
-
-/** A subquery without an alias is named after its text, in which tables go by the sandbox's names. */
-const privateName = /\b[a-z]+_[0-9a-f]{16}_\d+ AS /g
-
-const typedColumns = (result: DuckDBResult): ReadonlyArray<TypedColumn> =>
-  result.columnNames().map((name, index) => ({ name: name.replace(privateName, ""), type: result.columnType(index) }))
+import { type Pager, pagerOf, typedColumns } from "./results/pages.js"
 
 export const seal = ({ rows, types }: Rows): DuckDBDataChunk => {
   const chunk = DuckDBDataChunk.create(types, rows.length)
@@ -40,12 +12,12 @@ export const seal = ({ rows, types }: Rows): DuckDBDataChunk => {
   return chunk
 }
 
-const driverOf = (native: DuckDBConnection, caller: string): Driver => {
+const driverOf = (native: DuckDBConnection, caller: string, maxRowBytes: number): Driver => {
   const connection = new Connection(native, caller)
-  const readings = new Map<number, Reading>()
+  const readings = new Map<number, { readonly result: DuckDBResult; readonly pager: Pager }>()
   let opened = 0
 
-  const closing = <A, R extends DuckDBResult>(started: Promise<R>, read: (result: R) => A | Promise<A>): Promise<A> =>
+  const closing = <A>(started: Promise<DuckDBResult>, read: (result: DuckDBResult) => A | Promise<A>): Promise<A> =>
     connection.track(
       started.then(async (result) => {
         try {
@@ -56,33 +28,29 @@ const driverOf = (native: DuckDBConnection, caller: string): Driver => {
       })
     )
 
-  const whole = <A>(statement: Bound, read: (result: DuckDBResult) => A | Promise<A>): Promise<A> =>
-    closing(connection.start(statement, false), read)
+  const whole = <A>(statement: Bound, read: (result: DuckDBResult) => A): Promise<A> =>
+    closing(connection.start(statement, undefined), read)
 
-  /** The chunks of a whole result are in memory already, and need no thread. */
-  const chunksOf = (result: DuckDBResult): Reading["fetch"] => {
-    if (!(result instanceof DuckDBMaterializedResult))
-      return () => connection.track(connection.onThread(() => result.fetchChunk()))
-    let index = 0
-    return async () => (index < result.chunkCount ? result.getChunk(index++) : null)
+  const forget = (id: number): void => {
+    readings.get(id)?.result.closeSync()
+    readings.delete(id)
   }
 
-  const open: Driver["open"] = async (statement, isStreamed) => {
-    const result = await connection.start(statement, isStreamed)
-    const { columns, toBatch } = makeBatcher(typedColumns(result))
-    const fetch = chunksOf(result)
-    readings.set(++opened, { result, toBatch, fetch, ahead: fetch() })
-    return { result: opened, columns }
+  const next: Driver["next"] = async (id) => {
+    const page = await readings.get(id)?.pager.next()
+    if (page === undefined) throw new Error("The result is closed")
+    if (page.isLast) forget(id)
+    return page
   }
 
-  const next: Driver["next"] = async (result) => {
-    const reading = readings.get(result)
-    if (reading === undefined) throw new Error("The result is closed")
-    const chunk = await reading.ahead
-    if (chunk === null || chunk.rowCount === 0) return undefined
-    // DuckDB makes the next chunk while this one is converted.
-    reading.ahead = reading.fetch()
-    return reading.toBatch(chunk)
+  const open: Driver["open"] = async (statement, wait) => {
+    const result = await connection.start(statement, wait)
+    const pager = pagerOf(result, maxRowBytes, () =>
+      connection.track(connection.onThread(() => result.fetchChunk(), wait))
+    )
+    const id = ++opened
+    readings.set(id, { result, pager })
+    return { result: id, columns: pager.columns, first: await next(id) }
   }
 
   const append: Driver["append"] = async (table, chunks) => {
@@ -101,37 +69,32 @@ const driverOf = (native: DuckDBConnection, caller: string): Driver => {
 
   return {
     run: (statement) => whole(statement, () => undefined),
-    all: (statement) =>
-      whole(statement, async (result) => {
-        const { toBatch } = makeBatcher(typedColumns(result))
-        return (await connection.onThread(() => result.fetchAllChunks())).map(toBatch)
-      }),
     ask: (sql) =>
-      closing(connection.atOnce(sql), (result) => {
-        const [text] = makeBatcher(typedColumns(result)).toBatch(result.getChunk(0)).values[0] ?? []
+      closing(connection.atOnce(sql), async (result) => {
+        const { batches } = await pagerOf(result, maxRowBytes, () => result.fetchChunk()).next()
+        const text = batches[0]?.values[0]?.[0]
         return typeof text === "string" ? text : ""
       }),
     columns: (statement) => whole(statement, typedColumns),
-    open: (statement, isStreamed) => connection.track(open(statement, isStreamed)),
-    next: (result) => connection.track(next(result)),
-    finish: async (result) => {
-      if (readings.has(result)) await connection.cancel()
-      readings.get(result)?.result.closeSync()
-      readings.delete(result)
+    open: (statement, wait) => connection.track(open(statement, wait)),
+    next: (id) => connection.track(next(id)),
+    finish: async (id) => {
+      if (readings.has(id)) await connection.cancel()
+      forget(id)
     },
     append: (table, chunks) => connection.track(append(table, chunks)),
     cancel: () => connection.cancel(),
     close: async () => {
       await connection.cancel()
-      for (const { result } of readings.values()) result.closeSync()
-      readings.clear()
+      for (const id of readings.keys()) forget(id)
       native.closeSync()
       return true
     }
   }
 }
 
-export const open = async (settings: Settings): Promise<Database> => {
+/** A row of more than `maxRowBytes` fails its statement. */
+export const open = async (settings: Settings, maxRowBytes = Infinity): Promise<Database> => {
   const instance = await DuckDBInstance.create(":memory:", {
     threads: String(settings.threads),
     // The thread that waits for a statement also works on it. One that is polled needs a thread of DuckDB's.
@@ -160,8 +123,20 @@ export const open = async (settings: Settings): Promise<Database> => {
   } finally {
     setup.closeSync()
   }
+
+  // The next connection is made ahead, so that a statement does not wait for it.
+  const connectAhead = (): Promise<DuckDBConnection | undefined> => instance.connect().catch(() => undefined)
+  let ahead = connectAhead()
   return {
-    connect: async (caller) => driverOf(await instance.connect(), caller),
-    close: async () => instance.closeSync()
+    connect: async (caller) => {
+      const native = (await ahead) ?? (await instance.connect())
+      ahead = connectAhead()
+      return driverOf(native, caller, maxRowBytes)
+    },
+    close: async () => {
+      const unused = await ahead
+      unused?.closeSync()
+      instance.closeSync()
+    }
   }
 }

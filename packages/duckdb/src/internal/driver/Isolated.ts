@@ -12,11 +12,20 @@ export { seal } from "./messages.js"
 /** DuckDB notices an interrupt only between two calls of a function. */
 const graceMs = 1000
 
-export const open = async (settings: Settings): Promise<Database> => {
+const ownProgram = (): string => {
+  try {
+    return createRequire(import.meta.url).resolve("#child")
+  } catch {
+    const remedy = 'bundle "@effect-iceberg/duckdb/child" too, and name that file in the option childProgram'
+    throw new ExecutionFailure({ reason: `The engine cannot find the program of its child process: ${remedy}` })
+  }
+}
+
+export const open = async (settings: Settings, program: string | URL = ownProgram()): Promise<Database> => {
   // Node and DuckDB's code need room too, and DuckDB keeps to its own limit only roughly.
   const mostBytes = 2 * settings.memoryBytes + 384 * mebibyte
   const heapMebibytes = Math.max(128, Math.ceil(settings.memoryBytes / 2 / mebibyte))
-  const child = fork(createRequire(import.meta.url).resolve("#child"), {
+  const child = fork(program, {
     execArgv: [`--max-old-space-size=${heapMebibytes}`],
     serialization: "advanced",
     stdio: ["ignore", "ignore", "ignore", "ipc"]
@@ -85,22 +94,19 @@ export const open = async (settings: Settings): Promise<Database> => {
     return stopping.catch(() => kill().then(() => undefined)).finally(() => clearTimeout(patience))
   }
 
-  let drained: number | undefined
   const driver: Driver = {
     run: (statement) => call("run", statement),
-    all: (statement) => call("all", statement),
     ask: (sql) => call("ask", sql),
     columns: (statement) => call("columns", statement).then(unpack),
-    open: (statement, isStreamed) => call("open", statement, isStreamed),
-    next: async (result) => {
-      const batch = await call("next", result)
-      if (batch === undefined) drained = result
-      return batch
-    },
-    // A statement may go on after a result that it read to the end, so a slow reply must not cost it its process.
-    finish: (result) => (result === drained ? call("finish", result).catch(kill) : promptly(call("finish", result))),
+    // The child has its threads to itself.
+    open: (statement, wait) => call("open", statement, wait && "lane"),
+    next: (result) => call("next", result),
+    finish: (result) => promptly(call("finish", result)),
     append: async (table, chunks) => {
-      for (const chunk of chunks) await call("append", table, [chunk])
+      for (const chunk of chunks) {
+        if (!(chunk instanceof Uint8Array)) throw new Error("These rows were sealed for another process")
+        await call("append", table, [chunk])
+      }
     },
     cancel: () => promptly(call("cancel")),
     close: async () => (await promptly(call("close"))) === true
@@ -108,10 +114,7 @@ export const open = async (settings: Settings): Promise<Database> => {
 
   await call("start", settings, mostBytes).catch((error: unknown) => kill().then(() => Promise.reject(error)))
   return {
-    connect: (caller) => {
-      drained = undefined
-      return call("connect", caller).then(() => driver)
-    },
+    connect: (caller) => call("connect", caller).then(() => driver),
     close: kill
   }
 }

@@ -1,162 +1,167 @@
-/** Locked DuckDB instances. Each has a private folder, and serves one statement at a time. */
-import { LimitExceeded } from "@effect-iceberg/core/QueryError"
+/** Private folders, each with the locked instances of DuckDB that can open it. Each serves one statement at a time. */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { readdirSync } from "node:fs"
-import { mkdir, rm } from "node:fs/promises"
-import { join } from "node:path"
-import type { Limits } from "../limits.js"
+import { readdirSync, rmSync, unlinkSync } from "node:fs"
+import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises"
+import { hostname } from "node:os"
+import { join, resolve } from "node:path"
+import type { Isolation, Limits } from "../limits.js"
 import type { Database, Driver } from "./Driver.js"
 import * as Embedded from "./Embedded.js"
-import { type EngineError, toEngineError } from "./errors.js"
 import * as Isolated from "./Isolated.js"
-import * as Turns from "./Turns.js"
+import * as Places from "./Places.js"
 
-interface Instance {
-  readonly database: Database
-  readonly home: string
-}
-
-interface Turn {
-  readonly age: () => void
-  readonly end: () => void
-}
-
-export interface Lease {
-  /** New for each lease, so that its temporary objects end with it. */
-  readonly driver: Driver
-  /** The only folder that the instance can open. */
+/** A folder with an instance in this process, in a child, or both. Each is opened when it is first needed. */
+export interface Slot {
+  /** The only folder that its instances can open. */
   readonly folder: string
-  /** Call it once. It cancels what runs, and then asks whether the instance can serve again. */
-  readonly release: (isReusable: () => boolean) => Promise<void>
+  /** A new connection, so that no temporary object passes from one statement to the next. */
+  readonly connect: (isolation: Isolation, caller: string) => Promise<Driver>
+  /** Closes an instance that is not fit for another statement. */
+  readonly discard: (isolation: Isolation) => Promise<void>
+  /** Call it once, when its connections are closed. */
+  readonly release: (hasFiles: boolean) => Promise<void>
 }
 
 export interface Pool {
-  /** Only the wait for a turn can be interrupted, and only if the caller says so through `restore`. */
-  readonly lease: (
-    caller: string,
-    restore: <A, E>(wait: Effect.Effect<A, E>) => Effect.Effect<A, E>
-  ) => Effect.Effect<Lease, EngineError>
+  /** The engine's own folder, which is removed with the pool. */
+  readonly root: string
+  readonly places: Places.Places
+  /** For a statement that has a place. */
+  readonly take: (isolation: Isolation) => Slot
 }
 
-/** Short statements queue for a few instances. One that outlasts this makes room for the next. */
-const shortMs = 100
-const longestWaitMs = 60_000
+interface Pooled extends Slot {
+  readonly has: (isolation: Isolation) => boolean
+  readonly close: () => Promise<void>
+}
 
-export const hostOf = ({ isolation }: Limits): typeof Embedded | typeof Isolated =>
+/** A child process takes about 100 MiB, so those that a burst started do not stay. */
+const idleChildMs = 60_000
+/** Up to this many files are removed in less time than a trip to a thread takes. */
+const fewFiles = 16
+
+export const hostOf = ({ isolation }: Pick<Limits, "isolation">): typeof Embedded | typeof Isolated =>
   isolation === "process" ? Isolated : Embedded
-
-const filesOf = (home: string): string => join(home, "files")
-
-const open = async (home: string, limits: Limits): Promise<Instance> => {
-  const { memoryBytes, spillBytes, threads } = limits
-  const settings = { files: filesOf(home), spill: join(home, "spill"), threads, memoryBytes, spillBytes }
-  await mkdir(settings.files, { recursive: true })
-  return { database: await hostOf(limits).open(settings), home }
-}
 
 const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true })
 
-const close = ({ database, home }: Instance): Promise<void> => database.close().then(() => remove(home))
+const empty = async (folder: string): Promise<void> => {
+  const entries = readdirSync(folder, { withFileTypes: true })
+  if (entries.length > fewFiles) await Promise.all(entries.map(({ name }) => remove(join(folder, name))))
+  else for (const entry of entries) (entry.isFile() ? unlinkSync : removeNow)(join(folder, entry.name))
+}
 
-export const make = (root: string, limits: Limits): Effect.Effect<Pool, never, Scope> =>
+const removeNow = (path: string): void => rmSync(path, { recursive: true, force: true })
+
+const isGone = (pid: number): boolean => {
+  try {
+    return !process.kill(pid, 0)
+  } catch (error) {
+    return error instanceof Error && "code" in error && error.code === "ESRCH"
+  }
+}
+
+/** Also removes the folders of killed processes. Containers may share a volume and reuse ids, hence the host's name. */
+const makeRoot = async (parent: string): Promise<string> => {
+  const prefix = `effect-iceberg-engine-${hostname()}-`
+  await mkdir(parent, { recursive: true })
+  const abandoned = (await readdir(parent)).filter(
+    (name) => name.startsWith(prefix) && isGone(Number(/^(\d+)-\w+$/.exec(name.slice(prefix.length))?.[1]))
+  )
+  await Promise.allSettled(abandoned.map((name) => remove(join(parent, name))))
+  return mkdtemp(resolve(parent, `${prefix}${process.pid}-`))
+}
+
+const makeSlot = (home: string, limits: Limits, keep: (slot: Pooled) => boolean): Pooled => {
+  const { childProgram, memoryBytes, spillBytes, threads } = limits
+  const folder = join(home, "files")
+  const databases = new Map<Isolation, Database>()
+
+  const open = async (isolation: Isolation): Promise<Database> => {
+    const settings = { files: folder, spill: join(home, `spill-${isolation}`), threads, memoryBytes, spillBytes }
+    await mkdir(folder, { recursive: true })
+    const database = await (isolation === "process" ? Isolated.open(settings, childProgram) : Embedded.open(settings))
+    databases.set(isolation, database)
+    return database
+  }
+
+  const slot: Pooled = {
+    folder,
+    has: (isolation) => databases.has(isolation),
+    connect: async (isolation, caller) => {
+      const waiting = databases.get(isolation)
+      try {
+        return await (waiting ?? (await open(isolation))).connect(caller)
+      } catch (error) {
+        await slot.discard(isolation)
+        // An idle instance may have lost its process, which is no fault of this caller's.
+        if (waiting === undefined) throw error
+        return slot.connect(isolation, caller)
+      }
+    },
+    discard: async (isolation) => {
+      const database = databases.get(isolation)
+      databases.delete(isolation)
+      await database?.close()
+      // A process that was killed leaves what it spilled.
+      await remove(join(home, `spill-${isolation}`))
+    },
+    close: () => Promise.all(Array.from(databases.keys(), slot.discard)).then(() => remove(home)),
+    release: async (hasFiles) => {
+      const isEmpty =
+        !hasFiles ||
+        (await empty(folder).then(
+          () => true,
+          () => false
+        ))
+      if (!isEmpty || databases.size === 0 || !keep(slot)) await slot.close()
+    }
+  }
+  return slot
+}
+
+export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<Pool, never, Scope> =>
   Effect.gen(function* () {
-    const idle: Array<Instance> = []
-    const young = new Set<Turn>()
-    const mostYoung = Math.max(4, 2 * limits.threads)
-    const turns = Turns.make({
-      total: limits.concurrentQueries,
-      perCaller: Math.ceil(limits.concurrentQueries / 2),
-      isOpen: () => young.size < mostYoung
-    })
+    const root = yield* Effect.acquireRelease(
+      Effect.promise(() => makeRoot(temporaryDirectory)),
+      (folder) => Effect.promise(() => remove(folder))
+    )
+    const places = Places.make(limits.concurrentQueries, limits.threads)
+    const idle: Array<{ readonly slot: Pooled; readonly since: number }> = []
     let opened = 0
     let isClosed = false
 
+    const keep = (slot: Pooled): boolean =>
+      !isClosed && idle.length < 2 * places.usual && idle.push({ slot, since: performance.now() }) > 0
+
+    const take: Pool["take"] = (isolation) => {
+      // A statement that stays here leaves the child processes to those that need one.
+      const best = idle.findLastIndex(({ slot }) => slot.has("process") === (isolation === "process"))
+      return idle.splice(best, 1)[0]?.slot ?? makeSlot(join(root, `engine-${opened++}`), limits, keep)
+    }
+
+    const trimming = setInterval(() => {
+      for (const spare of idle.filter(({ slot }) => slot.has("process")).slice(0, -1)) {
+        if (performance.now() - spare.since < idleChildMs) continue
+        idle.splice(idle.indexOf(spare), 1)
+        spare.slot.close().catch(() => undefined)
+      }
+    }, idleChildMs).unref()
+
     yield* Effect.addFinalizer(() => {
       isClosed = true
-      return Effect.promise(() => Promise.all(idle.splice(0).map(close)))
+      clearInterval(trimming)
+      return Effect.promise(() => Promise.all(idle.splice(0).map(({ slot }) => slot.close())))
     })
 
-    // The first statement should not wait for it.
-    idle.push(yield* Effect.promise(() => open(join(root, `engine-${opened++}`), limits)))
+    // The first statement should not wait for an instance.
+    yield* Effect.promise(async () => {
+      const isolation = limits.isolation ?? "instance"
+      const slot = take(isolation)
+      await (await slot.connect(isolation, "")).close()
+      await slot.release(false)
+    }).pipe(Effect.uninterruptible)
 
-    const begin = (caller: string): Turn => {
-      let ageing: NodeJS.Timeout | undefined
-      const turn: Turn = {
-        // Were the time to open an instance counted, a burst would open one for each of its statements.
-        age: () => void (ageing = setTimeout(() => young.delete(turn) && turns.wake(), shortMs)),
-        end: () => {
-          clearTimeout(ageing)
-          young.delete(turn)
-          turns.finish(caller)
-        }
-      }
-      young.add(turn)
-      return turn
-    }
-
-    /** An idle instance may have lost its process, which is no fault of this caller's. */
-    const take = async (caller: string): Promise<readonly [Instance, Driver]> => {
-      const waiting = idle.pop()
-      const instance = waiting ?? (await open(join(root, `engine-${opened++}`), limits))
-      try {
-        return [instance, await instance.database.connect(caller)]
-      } catch (error) {
-        await close(instance)
-        if (waiting === undefined) throw error
-        return take(caller)
-      }
-    }
-
-    const connect = async (caller: string, turn: Turn): Promise<Lease> => {
-      const [instance, driver] = await take(caller)
-      turn.age()
-      const folder = filesOf(instance.home)
-
-      const release = async (isReusable: () => boolean): Promise<void> => {
-        try {
-          const isFit = await driver.close()
-          if (!isFit || !isReusable() || isClosed || idle.length >= 2 * mostYoung) return await close(instance)
-          await Promise.all(readdirSync(folder).map((name) => remove(join(folder, name))))
-          idle.push(instance)
-        } finally {
-          turn.end()
-        }
-      }
-      return { driver, folder, release }
-    }
-
-    const lease: Pool["lease"] = (caller, restore) =>
-      Effect.suspend(() => {
-        let turn: Turn | undefined
-        let stopWaiting: (() => void) | undefined
-
-        const wait = Effect.async<Turn, LimitExceeded>((resume) => {
-          const patience = setTimeout(() => {
-            const reason = `the engine was busy with other statements for ${longestWaitMs / 1000} seconds`
-            resume(Effect.fail(new LimitExceeded({ limit: "time", reason })))
-          }, longestWaitMs)
-          const withdraw = turns.request(caller, () => {
-            clearTimeout(patience)
-            turn = begin(caller)
-            resume(Effect.succeed(turn))
-          })
-          stopWaiting = () => {
-            clearTimeout(patience)
-            withdraw()
-          }
-        })
-
-        return restore(wait).pipe(
-          Effect.flatMap((begun) => Effect.tryPromise({ try: () => connect(caller, begun), catch: toEngineError })),
-          Effect.onError(() =>
-            Effect.sync(() => {
-              stopWaiting?.()
-              turn?.end()
-            })
-          )
-        )
-      })
-
-    return { lease }
+    return { root, places, take }
   })

@@ -1,6 +1,9 @@
 /** DuckDB's errors as ours. */
 import { ExecutionFailure, InvalidStatement, LimitExceeded } from "@effect-iceberg/core/QueryError"
 
+/** Worded as DuckDB's own, so that it becomes the same error when only its text comes from a child process. */
+export const outOfMemory = (reason: string): Error => new Error(`Out of Memory Error: ${reason}`)
+
 export type EngineError = InvalidStatement | ExecutionFailure | LimitExceeded
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))

@@ -1,7 +1,8 @@
 /** A statement's parameters as DuckDB's typed values. */
 import * as Duck from "@duckdb/node-api"
-import { InvalidStatement } from "@effect-iceberg/core/QueryError"
+import { InvalidStatement, LimitExceeded } from "@effect-iceberg/core/QueryError"
 import type { Parameter } from "@effect-iceberg/core/Sql"
+import * as Datum from "@effect-iceberg/format/Datum"
 import * as Type from "@effect-iceberg/format/Type"
 import * as BigDecimal from "effect/BigDecimal"
 import * as DateTime from "effect/DateTime"
@@ -10,6 +11,12 @@ import { literalSql, quoteText } from "../sql/types.js"
 import type { Bound } from "./Driver.js"
 
 const maxDigits = 38
+
+/** DuckDB spends about 15 KiB on each parameter, and little on an item of an array. */
+const maxParameters = 10_000
+const maxItems = 1_000_000
+/** A longer array is written as one string, which DuckDB parses in a fraction of the time. */
+const longestSpelled = 100
 
 const isList = (parameter: Parameter): parameter is ReadonlyArray<Parameter> => Array.isArray(parameter)
 
@@ -73,13 +80,17 @@ const valueOf = (parameter: Parameter, type: Duck.DuckDBType): Duck.DuckDBValue 
     : null
 }
 
+/** Throws `InvalidStatement`. */
+export const parameterType = (parameter: Parameter): Duck.DuckDBType => commonType([parameter])
+
 const typed = (parameter: Parameter): Bound["values"][number] => {
-  const type = commonType([parameter])
+  const type = parameterType(parameter)
   return { value: valueOf(parameter, type), type }
 }
 
 /** Renumbers the parameters that the text uses from 1, since DuckDB cannot bind around a gap. Throws `InvalidStatement`. */
 export const bind = (text: string, parameters: ReadonlyArray<Parameter>): Bound => {
+  if (parameters.length === 0) return { sql: text, values: [] }
   const positions = new Map<string, number>()
   const values: Array<Bound["values"][number]> = []
   let sql = ""
@@ -96,19 +107,57 @@ export const bind = (text: string, parameters: ReadonlyArray<Parameter>): Bound 
   return { sql: sql + text.slice(copied), values }
 }
 
+const plainText = (parameter: boolean | number | bigint | string | BigDecimal.BigDecimal): string => {
+  if (BigDecimal.isBigDecimal(parameter)) {
+    const scale = Math.max(0, parameter.scale)
+    return Datum.format(Type.decimal(maxDigits, scale), BigDecimal.scale(parameter, scale).value)
+  }
+  return Object.is(parameter, -0) ? "-0" : String(parameter)
+}
+
 const textOf = (parameter: Parameter): string => {
   if (parameter === null) return "NULL"
   if (isList(parameter)) return `[${parameter.map(textOf).join(",")}]`
   if (parameter instanceof Uint8Array) return literalSql(Type.binary, parameter)
   if (isInstant(parameter)) return literalSql(Type.timestamptz, microsOf(parameter))
-  if (BigDecimal.isBigDecimal(parameter)) return quoteText(`${parameter.value}e${-parameter.scale}`)
-  return quoteText(Object.is(parameter, -0) ? "-0" : String(parameter))
+  return quoteText(plainText(parameter))
 }
 
-/** The constant that the parameter stands for, for the planner to look at. Throws `InvalidStatement`. */
+const instantText = (instant: Date | DateTime.DateTime): string =>
+  /'(.*)'/.exec(literalSql(Type.timestamptz, microsOf(instant)))?.[1] ?? ""
+
+/** A value as JSON from which a cast to its type gives it back. */
+const jsonOf = (parameter: Parameter): unknown => {
+  if (parameter === null) return null
+  if (isList(parameter)) return parameter.map(jsonOf)
+  if (parameter instanceof Uint8Array) return Buffer.from(parameter).toString("hex").replace(/../g, "\\x$&")
+  if (isInstant(parameter)) return instantText(parameter)
+  // Half a surrogate pair becomes U+FFFD, as in any other text that DuckDB is given.
+  return plainText(parameter).replace(/\p{Surrogate}/gu, "\ufffd")
+}
+
+const itemsIn = (parameter: Parameter): number =>
+  isList(parameter) ? parameter.reduce<number>((count, item) => count + Math.max(1, itemsIn(item)), 0) : 0
+
+/** The constant that the parameter stands for. Throws `InvalidStatement`. */
 export const constantSql = (parameter: Parameter): string => {
-  const type = commonType([parameter])
+  const type = parameterType(parameter).toString()
+  const hasNoType = type.includes("NULL")
+  if (itemsIn(parameter) > longestSpelled) {
+    const texts = `CAST(CAST(${quoteText(JSON.stringify(jsonOf(parameter)))} AS JSON) AS ${type.replace(/^[^[]+/, "VARCHAR")})`
+    return hasNoType ? texts : `CAST(${texts} AS ${type})`
+  }
   // Left untyped, text takes the type of what it is compared with, as a bound string does.
-  const isUntyped = typeof parameter === "string" || type.toString().includes("NULL")
-  return isUntyped ? textOf(parameter) : `CAST(${textOf(parameter)} AS ${type.toString()})`
+  return typeof parameter === "string" || hasNoType ? textOf(parameter) : `CAST(${textOf(parameter)} AS ${type})`
+}
+
+/** The error for a statement with more values than DuckDB can take in a moment. */
+export const excessOf = (parameters: ReadonlyArray<Parameter>): LimitExceeded | undefined => {
+  const tooMany = (reason: string): LimitExceeded => new LimitExceeded({ limit: "memory", reason })
+  if (parameters.length > maxParameters) {
+    const remedy = "pass an array as one value, as in id IN ${ids}, or give the rows to Write"
+    return tooMany(`a statement takes ${maxParameters} parameters, not ${parameters.length}: ${remedy}`)
+  }
+  const items = parameters.reduce<number>((count, parameter) => count + itemsIn(parameter), 0)
+  return items > maxItems ? tooMany(`the arrays of a statement take ${maxItems} items, not ${items}`) : undefined
 }

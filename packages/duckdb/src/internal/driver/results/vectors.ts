@@ -1,96 +1,45 @@
-/** Reads a whole vector of any of DuckDB's types into exact values. */
+/** Reads a vector of any of DuckDB's types into exact values. */
 import * as Duck from "@duckdb/node-api"
 import bindings from "@duckdb/node-bindings"
 import type { Value } from "@effect-iceberg/core/Batch"
-import * as Datum from "@effect-iceberg/format/Datum"
-import * as Type from "@effect-iceberg/format/Type"
-import { blob, readStrings, text } from "./strings.js"
-
-type Reader = (vector: bindings.Vector, count: number) => Array<Value>
-
-type Cell<A> = (view: DataView, offset: number) => A
+import {
+  bytesPerValue,
+  type Cells,
+  dataOf,
+  isValid,
+  mapValid,
+  type Reader,
+  validityOf,
+  viewOf,
+  wordsOf
+} from "./Cells.js"
+import { decimal, type Scalar, scalars, uint16, uint32, uint8 } from "./scalars.js"
+import { blobs, texts } from "./strings.js"
+import { decodeVariant } from "./variant.js"
 
 const Id = Duck.DuckDBTypeId
 
-const always = (): boolean => true
+const bytesPerContainer = 64
 
-const validityOf = (vector: bindings.Vector, count: number): ((row: number) => boolean) => {
-  const mask: Uint8Array | null = bindings.vector_get_validity(vector, Math.ceil(count / 64) * 8)
-  return mask === null ? always : (row) => (mask[row >> 3]! & (1 << (row & 7))) !== 0
-}
+const small: Cells["bytes"] = (start, end) => bytesPerValue * (end - start)
 
 const fixed =
-  (width: number, cell: Cell<Value>): Reader =>
+  ({ cell, width }: Scalar): Reader =>
   (vector, count) => {
-    const values = Array<Value>(count)
-    if (count === 0) return values
-    const bytes = bindings.vector_get_data(vector, count * width)
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
-    const isValid = validityOf(vector, count)
-    for (let row = 0; row < count; row++) values[row] = isValid(row) ? cell(view, row * width) : null
-    return values
+    const view = viewOf(dataOf(vector, count, width))
+    const validity = validityOf(vector, count)
+    const read: Cells["read"] = (start, end) => {
+      const values = Array<Value>(end - start)
+      for (let row = start; row < end; row++)
+        values[row - start] = isValid(validity, row) ? cell(view, row * width) : null
+      return values
+    }
+    return { read, bytes: small }
   }
 
-const int16: Cell<number> = (view, at) => view.getInt16(at, true)
-const int32: Cell<number> = (view, at) => view.getInt32(at, true)
-const int64: Cell<bigint> = (view, at) => view.getBigInt64(at, true)
-const uint8: Cell<number> = (view, at) => view.getUint8(at)
-const uint16: Cell<number> = (view, at) => view.getUint16(at, true)
-const uint32: Cell<number> = (view, at) => view.getUint32(at, true)
-const uint64: Cell<bigint> = (view, at) => view.getBigUint64(at, true)
-const int128: Cell<bigint> = (view, at) => (int64(view, at + 8) << 64n) + uint64(view, at)
-
-const decimal = ({ scale, width }: Duck.DuckDBDecimalType): Reader => {
-  const toText = Datum.toValue(Type.decimal(width, scale))
-  if (width <= 4) return fixed(2, (view, at) => toText(BigInt(int16(view, at))))
-  if (width <= 9) return fixed(4, (view, at) => toText(BigInt(int32(view, at))))
-  return width <= 18
-    ? fixed(8, (view, at) => toText(int64(view, at)))
-    : fixed(16, (view, at) => toText(int128(view, at)))
-}
-
-const lastDay = 2 ** 31 - 1
-const lastTick = 2n ** 63n - 1n
-const firstTick = -lastTick
-
-const dateText = Datum.toValue(Type.date)
-const date = fixed(4, (view, at) => {
-  const days = int32(view, at)
-  return days === lastDay ? "infinity" : days === -lastDay ? "-infinity" : dateText(days)
-})
-
-const timestamp = (type: Type.Primitive, unit = 1n): Reader => {
-  const toText = Datum.toValue(type)
-  return fixed(8, (view, at) => {
-    const ticks = int64(view, at)
-    return ticks === lastTick
-      ? "infinity"
-      : ticks === firstTick
-        ? "-infinity"
-        : toText(unit === 1n ? ticks : ticks * unit)
-  })
-}
-
-const timeText = Datum.toValue(Type.time)
-const timeNs: Cell<string> = (view, at) =>
-  `${String(timeText(int64(view, at) / 1000n))}${String(int64(view, at) % 1000n).padStart(3, "0")}`
-
-const uuidText = Datum.toValue(Type.uuid)
-const uuidBytes = new Uint8Array(16)
-/** DuckDB holds a UUID as a little-endian integer with its top bit flipped. */
-const uuid: Cell<Value> = (view, at) => {
-  for (let index = 0; index < 16; index++) uuidBytes[index] = view.getUint8(at + 15 - index) ^ (index === 0 ? 0x80 : 0)
-  return uuidText(uuidBytes)
-}
-
-const secondsText = Datum.toValue(Type.decimal(19, 6))
-/** An ISO 8601 duration. Months, days and seconds do not convert into each other, so each keeps its own sign. */
-const interval: Cell<string> = (view, at) =>
-  `P${int32(view, at)}M${int32(view, at + 4)}DT${String(secondsText(int64(view, at + 8))).replace(/\.?0+$/, "")}S`
-
 const enumeration = ({ values }: Duck.DuckDBEnumType): Reader => {
-  const [width, cell] = values.length <= 0xff ? [1, uint8] : values.length <= 0xffff ? [2, uint16] : [4, uint32]
-  return fixed(width, (view, at) => values[cell(view, at)] ?? null)
+  const { cell, width } = values.length <= 0xff ? uint8 : values.length <= 0xffff ? uint16 : uint32
+  return fixed({ width, cell: (view, at) => values[Number(cell(view, at))] ?? null })
 }
 
 /** Gives a repeated name a number, and a missing one its position. */
@@ -107,109 +56,143 @@ export const distinctNames = (names: ReadonlyArray<string>): ReadonlyArray<strin
   })
 }
 
+const childOf = <A>(read: Reader<A>, vector: bindings.Vector, index: number, count: number): Cells<A> =>
+  read(bindings.struct_vector_get_child(vector, index), count)
+
+const bytesOf =
+  (children: ReadonlyArray<Cells<unknown>>): Cells["bytes"] =>
+  (start, end) =>
+    children.reduce((sum, { bytes }) => sum + bytes(start, end), bytesPerContainer * (end - start))
+
 /** Reads the children of a struct's vector, and joins each row's cells. */
-const record = (children: ReadonlyArray<Reader>, join: (cell: (child: number) => Value) => Value): Reader => {
-  return (vector, count) => {
-    const columns = children.map((read, index) => read(bindings.struct_vector_get_child(vector, index), count))
-    const isValid = validityOf(vector, count)
-    return Array.from({ length: count }, (_, row) =>
-      isValid(row) ? join((child) => columns[child]?.[row] ?? null) : null
-    )
+const record =
+  <A>(readers: ReadonlyArray<Reader>, join: (cells: ReadonlyArray<Value>) => A): Reader<A> =>
+  (vector, count) => {
+    const children = readers.map((read, index) => childOf(read, vector, index, count))
+    const validity = validityOf(vector, count)
+    return {
+      bytes: bytesOf(children),
+      read: (start, end) => {
+        const columns = children.map(({ read }) => read(start, end))
+        return mapValid(validity, start, end, (row) => join(columns.map((cells) => cells[row - start] ?? null)))
+      }
+    }
   }
-}
+
+const tuple = (...readers: ReadonlyArray<Reader>): Reader<ReadonlyArray<Value>> => record(readers, (cells) => cells)
 
 const struct = (type: Duck.DuckDBStructType): Reader => {
   const names = distinctNames(type.entryNames)
-  return record(type.entryTypes.map(readerOf), (cell) => Object.fromEntries(names.map((name, at) => [name, cell(at)])))
+  return record(type.entryTypes.map(readerOf), (cells) =>
+    Object.fromEntries(names.map((name, index) => [name, cells[index] ?? null]))
+  )
 }
 
 const union = ({ memberTags, memberTypes }: Duck.DuckDBUnionType): Reader =>
-  record([fixed(1, uint8), ...memberTypes.map(readerOf)], (cell) => {
-    const member = Number(cell(0))
-    return { tag: memberTags[member] ?? null, value: cell(member + 1) }
-  })
+  record([fixed(uint8), ...memberTypes.map(readerOf)], ([member, ...cells]) => ({
+    tag: memberTags[Number(member)] ?? null,
+    value: cells[Number(member)] ?? null
+  }))
 
-/** Reads a vector of offsets and lengths into the one vector of all items. */
-const spans =
-  (items: (child: bindings.Vector, count: number) => (start: number, end: number) => Value): Reader =>
+/** Each row is a run of the cells of one vector that holds all items. */
+const runs = <Item, A>(
+  items: Cells<Item>,
+  vector: bindings.Vector,
+  count: number,
+  bounds: { readonly from: (row: number) => number; readonly to: (row: number) => number },
+  wrap: (items: Array<Item | null>) => A
+): Cells<A> => {
+  const validity = validityOf(vector, count)
+  const spanOf = (start: number, end: number): [number, number] => {
+    let [first, last] = [Infinity, 0]
+    for (let row = start; row < end; row++) {
+      if (!isValid(validity, row) || bounds.from(row) === bounds.to(row)) continue
+      first = Math.min(first, bounds.from(row))
+      last = Math.max(last, bounds.to(row))
+    }
+    return [Math.min(first, last), last]
+  }
+  return {
+    bytes: (start, end) => bytesPerContainer * (end - start) + items.bytes(...spanOf(start, end)),
+    read: (start, end) => {
+      const [first, last] = spanOf(start, end)
+      const all = items.read(first, last)
+      return mapValid(validity, start, end, (row) => wrap(all.slice(bounds.from(row) - first, bounds.to(row) - first)))
+    }
+  }
+}
+
+const listOf =
+  <Item, A>(read: Reader<Item>, wrap: (items: Array<Item | null>) => A): Reader<A> =>
   (vector, count) => {
-    const slice = items(bindings.list_vector_get_child(vector), bindings.list_vector_get_size(vector))
-    return fixed(16, (view, at) => slice(uint32(view, at), uint32(view, at) + uint32(view, at + 8)))(vector, count)
+    const items = read(bindings.list_vector_get_child(vector), bindings.list_vector_get_size(vector))
+    // A cell is an offset and a length, of 64 bits each.
+    const words = wordsOf(dataOf(vector, count, 16))
+    const bounds = {
+      from: (row: number) => words[4 * row]!,
+      to: (row: number) => words[4 * row]! + words[4 * row + 2]!
+    }
+    return runs(items, vector, count, bounds, wrap)
   }
 
-const list = (read: Reader): Reader =>
-  spans((child, count) => {
-    const items = read(child, count)
-    return (start, end) => items.slice(start, end)
-  })
+const list = <Item>(read: Reader<Item>): Reader<Array<Item | null>> => listOf(read, (items) => items)
 
-const map = (readKeys: Reader, readValues: Reader): Reader =>
-  spans((entries, count) => {
-    const keys = readKeys(bindings.struct_vector_get_child(entries, 0), count)
-    const values = readValues(bindings.struct_vector_get_child(entries, 1), count)
-    return (start, end) => new Map(keys.slice(start, end).map((key, index) => [key, values[start + index] ?? null]))
-  })
+const map = (keys: Reader, values: Reader): Reader =>
+  listOf(tuple(keys, values), (entries) => new Map(entries.map((entry) => [entry?.[0] ?? null, entry?.[1] ?? null])))
 
 const array =
   (read: Reader, length: number): Reader =>
   (vector, count) => {
     const items = read(bindings.array_vector_get_child(vector), count * length)
-    const isValid = validityOf(vector, count)
-    return Array.from({ length: count }, (_, row) =>
-      isValid(row) ? items.slice(row * length, (row + 1) * length) : null
-    )
+    const bounds = { from: (row: number) => row * length, to: (row: number) => (row + 1) * length }
+    return runs(items, vector, count, bounds, (cells) => cells)
   }
 
-const fromDriver = (value: Duck.DuckDBValue): Value => {
-  if (value === null || typeof value !== "object") return value
-  if (value instanceof Duck.DuckDBVariantValue) return fromDriver(value.value)
-  if (value instanceof Duck.DuckDBListValue) return value.items.map(fromDriver)
-  if (value instanceof Duck.DuckDBStructValue) {
-    return Object.fromEntries(Object.entries(value.entries).map(([name, entry]) => [name, fromDriver(entry)]))
+const variant: Reader = (vector, count) => {
+  const keys = childOf(list(texts), vector, 0, count)
+  const members = childOf(list(tuple(fixed(uint32), fixed(uint32))), vector, 1, count)
+  const nodes = childOf(list(tuple(fixed(uint8), fixed(uint32))), vector, 2, count)
+  const data = childOf(blobs, vector, 3, count)
+  const validity = validityOf(vector, count)
+  return {
+    bytes: bytesOf([keys, members, nodes, data]),
+    read: (start, end) => {
+      const all = { keys: keys.read(start, end), members: members.read(start, end), nodes: nodes.read(start, end) }
+      return data.read(start, end).map((bytes, at) => {
+        if (bytes === null || !isValid(validity, start + at)) return null
+        return decodeVariant({
+          data: bytes,
+          keys: all.keys[at] ?? [],
+          members: all.members[at] ?? [],
+          nodes: all.nodes[at] ?? []
+        })
+      })
+    }
   }
-  return "bytes" in value ? new Uint8Array(value.bytes) : value.toString()
 }
 
-/** Rare types go through the driver, one value at a time. */
+const fromDriver = (value: Duck.DuckDBValue): Value =>
+  value === null || typeof value !== "object" ? value : value.toString()
+
+/** Rare types go through the binding, one value at a time. */
 const rare =
   (type: Duck.DuckDBType): Reader =>
-  (vector, count) =>
-    count === 0 ? [] : Duck.DuckDBVector.create(vector, count, type).toArray().map(fromDriver)
-
-const readers: Readonly<Partial<Record<Duck.DuckDBTypeId, Reader>>> = {
-  [Id.SQLNULL]: (_, count) => Array<Value>(count).fill(null),
-  [Id.BOOLEAN]: fixed(1, (view, at) => view.getUint8(at) !== 0),
-  [Id.TINYINT]: fixed(1, (view, at) => view.getInt8(at)),
-  [Id.SMALLINT]: fixed(2, int16),
-  [Id.INTEGER]: fixed(4, int32),
-  [Id.BIGINT]: fixed(8, int64),
-  [Id.HUGEINT]: fixed(16, int128),
-  [Id.UTINYINT]: fixed(1, uint8),
-  [Id.USMALLINT]: fixed(2, uint16),
-  [Id.UINTEGER]: fixed(4, uint32),
-  [Id.UBIGINT]: fixed(8, uint64),
-  [Id.UHUGEINT]: fixed(16, (view, at) => BigInt.asUintN(128, int128(view, at))),
-  [Id.FLOAT]: fixed(4, (view, at) => view.getFloat32(at, true)),
-  [Id.DOUBLE]: fixed(8, (view, at) => view.getFloat64(at, true)),
-  [Id.DATE]: date,
-  [Id.TIME]: fixed(8, (view, at) => timeText(int64(view, at))),
-  [Id.TIME_NS]: fixed(8, timeNs),
-  [Id.TIMESTAMP_S]: timestamp(Type.timestamp, 1_000_000n),
-  [Id.TIMESTAMP_MS]: timestamp(Type.timestamp, 1000n),
-  [Id.TIMESTAMP]: timestamp(Type.timestamp),
-  [Id.TIMESTAMP_TZ]: timestamp(Type.timestamptz),
-  [Id.TIMESTAMP_NS]: timestamp(Type.timestampNs),
-  [Id.TIMESTAMP_TZ_NS]: timestamp(Type.timestamptzNs),
-  [Id.INTERVAL]: fixed(16, interval),
-  [Id.UUID]: fixed(16, uuid),
-  [Id.VARCHAR]: (vector, count) => (count === 0 ? [] : readStrings(vector, count, validityOf(vector, count), text)),
-  [Id.BLOB]: (vector, count) => (count === 0 ? [] : readStrings(vector, count, validityOf(vector, count), blob))
-}
+  (vector, count) => {
+    const values = count === 0 ? [] : Duck.DuckDBVector.create(vector, count, type).toArray().map(fromDriver)
+    return { read: (start, end) => values.slice(start, end), bytes: small }
+  }
 
 export const readerOf = (type: Duck.DuckDBType): Reader => {
   switch (type.typeId) {
+    case Id.SQLNULL:
+      return () => ({ read: (start, end) => Array<Value>(end - start).fill(null), bytes: small })
+    case Id.VARCHAR:
+      return texts
+    case Id.BLOB:
+    case Id.GEOMETRY:
+      return blobs
     case Id.DECIMAL:
-      return decimal(type)
+      return fixed(decimal(type))
     case Id.ENUM:
       return enumeration(type)
     case Id.STRUCT:
@@ -222,7 +205,11 @@ export const readerOf = (type: Duck.DuckDBType): Reader => {
       return map(readerOf(type.keyType), readerOf(type.valueType))
     case Id.ARRAY:
       return array(readerOf(type.valueType), type.length)
-    default:
-      return readers[type.typeId] ?? rare(type)
+    case Id.VARIANT:
+      return variant
+    default: {
+      const scalar = scalars[type.typeId]
+      return scalar === undefined ? rare(type) : fixed(scalar)
+    }
   }
 }
