@@ -36,6 +36,8 @@ export interface PresignedUrl {
 /** Asks the catalog to authorize requests to the files under `prefix`. */
 export interface Signer<R> {
   readonly prefix: string
+  /** Further folders that the catalog is asked to sign for, such as the table's `write.data.path`. */
+  readonly otherPrefixes?: ReadonlyArray<string> | undefined
   /** How this process's own requests are authorized. `headers` exists only for S3. */
   readonly form: "headers" | "presigned"
   readonly sign: (request: SignRequest) => Effect<Pick<SignRequest, "uri" | "headers">, CatalogError, R>

@@ -6,6 +6,7 @@ import { Catalog } from "./Catalog.js"
 import type { View } from "./CatalogBackend.js"
 import type { CatalogError } from "./CatalogError.js"
 import { makeProvider, refreshing } from "./internal/provider.js"
+import * as Listing from "./private/Listing.js"
 import type { Session } from "./Session.js"
 import type { Table } from "./Table.js"
 
@@ -32,26 +33,12 @@ export interface PlainProvider extends Provider<never> {
   readonly deregister: (name: Identifier.Input) => Effect.Effect<void, CatalogError>
 }
 
-const concurrentListings = 8
-
 /** Lists every namespace and table of the plain `Catalog` now. Each later use of a table loads it afresh. */
 export const makePlain: Effect.Effect<PlainProvider, CatalogError, Catalog> = Effect.gen(function* () {
   const catalog = yield* Catalog
-  // A catalog with flat namespaces may ignore the parent, and would then be listed for ever.
-  const childrenOf = (parent: Identifier.Namespace) =>
-    Effect.map(catalog.listNamespaces(parent), (all) =>
-      all.filter((child) => child.length > parent.length && Identifier.isWithin(child, parent))
-    )
-
-  const namespaces: Array<Identifier.Namespace> = []
-  for (let level = yield* catalog.listNamespaces(); level.length > 0;) {
-    namespaces.push(...level)
-    level = (yield* Effect.forEach(level, childrenOf, { concurrency: concurrentListings })).flat()
-  }
-  const listed = yield* Effect.forEach(namespaces, (namespace) => catalog.listTables(namespace), {
-    concurrency: concurrentListings
-  })
-  const sources = new Map(listed.flat().map((table) => [Identifier.key(table), refreshing(catalog, table)]))
+  const namespaces = yield* Listing.namespaces(catalog)
+  const listed = yield* Listing.inEach(namespaces, (namespace) => catalog.listTables(namespace))
+  const sources = new Map(listed.map((table) => [Identifier.key(table), refreshing(catalog, table)]))
 
   return {
     ...makeProvider<never>({ catalogName: catalog.name, guard: Effect.void, namespaces, sources, views: new Map() }),

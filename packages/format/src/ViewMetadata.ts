@@ -17,6 +17,8 @@ export interface Version {
   readonly timestampMs: number
   readonly summary: Readonly<Record<string, string>>
   readonly representations: ReadonlyArray<{ readonly type: "sql"; readonly sql: string; readonly dialect: string }>
+  /** The representations that are not SQL, as parsed JSON. They are kept for the engines that know them. */
+  readonly otherRepresentations?: ReadonlyArray<unknown> | undefined
   readonly defaultCatalog?: string | undefined
   readonly defaultNamespace: Namespace
 }

@@ -28,6 +28,16 @@ export const tokenErrorBody: Codec<{ readonly error: string; readonly error_desc
 /** The protocol's own headers, in lower case. */
 export const headers = { delegation: "x-iceberg-access-delegation", idempotencyKey: "idempotency-key" } as const
 
+/** What our server adds to the `config` of a loaded table. Other clients ignore these. */
+export const tableConfig = {
+  /** The catalog's own id for the entry. */
+  entryId: "effect-iceberg.entry-id",
+  /** Why the catalog does not own the table's files, if it does not. */
+  notOwned: "effect-iceberg.not-owned",
+  /** `table:data` where the caller lacks that scope, and else `table:write` where it lacks that. */
+  missingScope: "effect-iceberg.missing-scope"
+} as const
+
 /** The `grant_type` of a token exchange (RFC 8693). */
 export const tokenExchange = "urn:ietf:params:oauth:grant-type:token-exchange"
 

@@ -124,7 +124,7 @@ export const layerPlain = (
   options: Omit<Options, "authentication">
 ): Layer.Layer<Catalog.Catalog | AuthSession.AuthSession | FileIO, CatalogError> =>
   connect(
-    { ...options, ownKeys: options.ownKeys ?? true },
+    options,
     Effect.succeed({ key: "", credentials: {} }),
     serviceProof
   ).pipe(

@@ -1,5 +1,6 @@
 /** The JSON of view metadata. */
 import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { Malformed, type Unsupported } from "../../FormatError.js"
 import * as Json from "../../Json.js"
@@ -10,17 +11,42 @@ import { checkVersion } from "./file.js"
 
 const what = "view metadata"
 
-export const VersionJson: Schema.Schema<Version, unknown> = Wire.struct({
-  versionId: Schema.Int,
-  schemaId: Schema.Int,
-  timestampMs: Schema.Int,
-  summary: Json.StringMap,
-  representations: Schema.Array(
-    Wire.struct({ type: Schema.Literal("sql"), sql: Schema.String, dialect: Schema.String })
-  ),
-  defaultCatalog: Wire.optional(Schema.String),
-  defaultNamespace: Schema.Array(Schema.String)
-})
+const Sql = Schema.Struct({ type: Schema.Literal("sql"), sql: Schema.String, dialect: Schema.String })
+
+const Other = Schema.declare(
+  (json): json is unknown => Predicate.hasProperty(json, "type") && typeof json.type === "string" && json.type !== "sql",
+  { description: "a representation" }
+)
+
+const isSql = Schema.is(Sql)
+
+export const VersionJson: Schema.Schema<Version, unknown> = Schema.transform(
+  Wire.struct({
+    versionId: Schema.Int,
+    schemaId: Schema.Int,
+    timestampMs: Schema.Int,
+    summary: Json.StringMap,
+    representations: Schema.Array(Schema.Union(Sql, Other)),
+    defaultCatalog: Wire.optional(Schema.String),
+    defaultNamespace: Schema.Array(Schema.String)
+  }),
+  Schema.declare((value): value is Version => Predicate.isRecord(value)),
+  {
+    strict: true,
+    decode: ({ representations, ...version }) => {
+      const others = representations.filter((one) => !isSql(one))
+      return {
+        ...version,
+        representations: representations.filter((one) => isSql(one)),
+        ...(others.length > 0 && { otherRepresentations: others })
+      }
+    },
+    encode: ({ otherRepresentations = [], representations, ...version }) => ({
+      ...version,
+      representations: [...representations, ...otherRepresentations]
+    })
+  }
+)
 
 const Stored = Wire.struct({
   viewUuid: Schema.String,

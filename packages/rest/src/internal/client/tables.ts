@@ -3,6 +3,7 @@ import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Credentials } from "@effect-iceberg/core/SessionContext"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
 import type * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
@@ -80,7 +81,7 @@ export const makeTableLoading = <R>(
     identifier: Identifier.Identifier,
     loaded: Loaded,
     vended: Vended = loaded["storage-credentials"] ?? []
-  ): Either.Either<LoadedTable<R>, Unsupported> => {
+  ): Either.Either<LoadedTable<R>, CatalogError> => {
     const config = { ...properties, ...loaded.config }
     // Such a catalog may hide rows or columns in the plans that it makes.
     if (config["scan-planning-mode"] === "server") {
@@ -89,10 +90,14 @@ export const makeTableLoading = <R>(
     const signer = signerOf(api, identifier, loaded, config)
     const brought = broughtBy(caller.credentials)
     // Whoever creates a table may choose its UUID, but not the location of another.
-    const table = [loaded.metadata.tableUuid, loaded.metadata.location]
+    const table = [loaded.metadata.tableUuid, loaded.metadata.location, loaded.config[Protocol.tableConfig.entryId]]
     // Only a vended credential shows, without a request, that this caller may read what another one fetched.
     const isPrivate = signer !== undefined || brought.length > 0
-    return Either.right({
+    const notOwned = loaded.config[Protocol.tableConfig.notOwned]
+    return Either.map(ReadRestrictions.fromJson(loaded["read-restrictions"], loaded.metadata), (restrictions) => ({
+      restrictions,
+      entryId: loaded.config[Protocol.tableConfig.entryId],
+      whyNotOwned: notOwned === undefined ? undefined : Effect.succeed(notOwned),
       metadata: loaded.metadata,
       metadataLocation: loaded["metadata-location"],
       access: {
@@ -103,7 +108,7 @@ export const makeTableLoading = <R>(
         signer,
         ownKeys
       }
-    })
+    }))
   }
 
   const asTable = (

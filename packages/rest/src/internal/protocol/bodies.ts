@@ -8,7 +8,10 @@ import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as TableUpdate from "@effect-iceberg/format/TableUpdate"
 import * as ViewMetadata from "@effect-iceberg/format/ViewMetadata"
 import * as ViewUpdate from "@effect-iceberg/format/ViewUpdate"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { withLastColumnIds } from "./lastColumnId.js"
 
 /** Writers leave an absent field out, or write `null`. */
 const optional = <A, I>(schema: Schema.Schema<A, I>): Schema.optionalWith<typeof schema, { nullable: true }> =>
@@ -20,6 +23,15 @@ const list = <A, I>(item: Schema.Schema<A, I>) =>
 
 const properties = Schema.optionalWith(Json.StringMap, { nullable: true, default: () => ({}) })
 
+/** Some servers write an unset property as `null`, and a flag or a number bare. */
+const Config = Schema.transform(
+  Schema.Record({ key: Schema.String, value: Schema.NullOr(Schema.Union(Schema.String, Schema.Number, Schema.Boolean)) }),
+  Json.StringMap,
+  { strict: true, decode: (given) => Record.map(Record.filter(given, Predicate.isNotNull), String), encode: (map) => map }
+)
+
+const config = Schema.optionalWith(Config, { nullable: true, default: () => ({}) })
+
 const Strings = Schema.Array(Schema.String)
 const Identifier = Schema.Struct({ namespace: Strings, name: Schema.String })
 const Headers = Schema.Record({ key: Schema.String, value: Strings })
@@ -30,8 +42,8 @@ export const ErrorModel = Schema.Struct({ message: Schema.String, type: Schema.S
 export const ErrorReply = Schema.Struct({ error: ErrorModel })
 
 export const ConfigReply = Schema.Struct({
-  defaults: properties,
-  overrides: properties,
+  defaults: config,
+  overrides: config,
   endpoints: optional(Strings),
   "idempotency-key-lifetime": optional(Schema.String)
 })
@@ -94,24 +106,63 @@ export const NewTable = Schema.Struct({
   properties: optional(Json.StringMap)
 })
 
-export const StorageCredential = Schema.Struct({ prefix: Schema.String, config: Json.StringMap })
+export const StorageCredential = Schema.Struct({ prefix: Schema.String, config: Config })
 export const Credentials = Schema.Struct({ "storage-credentials": list(StorageCredential) })
 
 export const LoadedTable = Schema.Struct({
   "metadata-location": optional(Schema.String),
   metadata: TableMetadata.FromJson,
-  config: properties,
+  config,
   "storage-credentials": optional(Schema.Array(StorageCredential)),
-  "remote-signing-config": optional(Schema.Struct({ properties: optional(Json.StringMap), headers: optional(Headers) }))
+  "remote-signing-config": optional(Schema.Struct({ properties: optional(Json.StringMap), headers: optional(Headers) })),
+  /** For `ReadRestrictions.fromJson`, which needs the metadata. */
+  "read-restrictions": optional(Schema.Unknown)
 })
 
 const changes = { requirements: list(TableRequirement.FromJson), updates: Schema.Array(TableUpdate.FromJson) }
 
-export const TableCommit = Schema.Struct({ identifier: optional(Identifier), ...changes })
+export const TableCommit = withLastColumnIds(Schema.Struct({ identifier: optional(Identifier), ...changes }))
 export const CommittedTable = Schema.Struct({ "metadata-location": Schema.String, metadata: TableMetadata.FromJson })
 export const Transaction = Schema.Struct({
-  "table-changes": Schema.Array(Schema.Struct({ identifier: Identifier, ...changes }))
+  "table-changes": Schema.Array(withLastColumnIds(Schema.Struct({ identifier: Identifier, ...changes })))
 })
+
+/** The filter is for `ExpressionJson`, which needs the schema. */
+export const PlanRequest = Schema.Struct({
+  "snapshot-id": optional(Json.Long),
+  select: optional(Strings),
+  filter: optional(Schema.Unknown),
+  "min-rows-requested": optional(Json.Long),
+  "case-sensitive": optional(Schema.Boolean),
+  "use-snapshot-schema": optional(Schema.Boolean),
+  "start-snapshot-id": optional(Json.Long),
+  "end-snapshot-id": optional(Json.Long),
+  "stats-fields": optional(Strings)
+})
+
+const tasks = {
+  "delete-files": optional(Schema.Array(Schema.Unknown)),
+  "file-scan-tasks": optional(
+    Schema.Array(
+      Schema.Struct({
+        "data-file": Schema.Unknown,
+        "delete-file-references": optional(Schema.Array(Schema.Int)),
+        "residual-filter": optional(Schema.Unknown)
+      })
+    )
+  ),
+  "plan-tasks": optional(Strings)
+}
+
+export const Plan = Schema.Struct({
+  status: Schema.Literal("completed", "submitted", "cancelled", "failed"),
+  "plan-id": optional(Schema.String),
+  ...tasks,
+  "storage-credentials": optional(Schema.Array(StorageCredential)),
+  error: optional(ErrorModel)
+})
+export const PlanTask = Schema.Struct({ "plan-task": Schema.String })
+export const ScanTasks = Schema.Struct(tasks)
 
 export const MetricsReport = Schema.Struct(
   { "report-type": Schema.String, "table-name": optional(Schema.String), "snapshot-id": optional(Json.Long) },
@@ -160,14 +211,14 @@ export const NewView = Schema.Struct({
 export const LoadedView = Schema.Struct({
   "metadata-location": Schema.String,
   metadata: ViewMetadata.FromJson,
-  config: properties
+  config
 })
 
-export const ViewCommit = Schema.Struct({
+export const ViewCommit = withLastColumnIds(Schema.Struct({
   identifier: optional(Identifier),
   requirements: list(Schema.Struct({ type: Schema.Literal("assert-view-uuid"), uuid: Schema.String })),
   updates: Schema.Array(ViewUpdate.FromJson)
-})
+}))
 
 export const Health = Schema.Struct({ status: Schema.String })
 

@@ -133,6 +133,12 @@ export const endpoints = {
   renameTable: endpoint("POST", `${root}/tables/rename`, takes(Body.Rename), none, basicTable),
   dropTable: endpoint("DELETE", table, none, none, basicTable),
   reportMetrics: endpoint("POST", `${table}/metrics`, takes(Body.MetricsReport), none, basicTable),
+  unregisterTable: endpoint("POST", `${table}/unregister`, none, gives(Body.CommittedTable), ofTable),
+
+  planScan: endpoint("POST", `${table}/plan`, takes(Body.PlanRequest), gives(Body.Plan), ofTable),
+  fetchPlan: endpoint("GET", `${table}/plan/{plan-id}`, none, gives(Body.Plan), ofTable),
+  cancelPlan: endpoint("DELETE", `${table}/plan/{plan-id}`, none, none, ofTable),
+  fetchScanTasks: endpoint("POST", `${table}/tasks`, takes(Body.PlanTask), gives(Body.ScanTasks), ofTable),
 
   loadCredentials: endpoint("GET", `${table}/credentials`, none, gives(Body.Credentials), ofTable),
   batchCredentials: endpoint(

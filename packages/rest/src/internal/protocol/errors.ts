@@ -83,6 +83,9 @@ const identifierOf = (subject: ErrorSubject): Identifier.Identifier => ({
 const notFound = (endpoint: Traits, error: ErrorModel, subject: ErrorSubject): CatalogError.CatalogError => {
   if (error.message.startsWith(missingFile))
     return new FileNotFound({ location: error.message.slice(missingFile.length) })
+  if (error.type.startsWith("NoSuchPlan")) {
+    return new CatalogError.CatalogUnavailable({ reason: `it no longer has the scan's plan: ${error.message}` })
+  }
 
   switch (missingByType.get(error.type) ?? endpoint.missing) {
     case "Catalog":

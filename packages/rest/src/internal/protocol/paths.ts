@@ -9,6 +9,7 @@ export interface PathParts {
   readonly namespace?: Namespace | undefined
   /** The table's or the view's. */
   readonly name?: string | undefined
+  readonly planId?: string | undefined
   /** The server's `namespace-separator`, which is URL-encoded. The default is `%1F`. */
   readonly separator?: string | undefined
 }
@@ -46,10 +47,10 @@ export const decodeNamespace = (text: string): Namespace => (text === "" ? [] : 
 /** The endpoint's path, with every name escaped. A name that no URL can carry is refused. */
 export const pathOf = (endpoint: { readonly path: string }, parts: PathParts): Either.Either<string, Invalid> =>
   attempt(() =>
-    endpoint.path.replace(/\/\{(\w+)\}/g, (_, key: string) => {
+    endpoint.path.replace(/\/\{([\w-]+)\}/g, (_, key: string) => {
       if (key === "prefix") return parts.prefix ? `/${parts.prefix}` : ""
       if (key === "namespace") return `/${segment(joinLevels(parts.namespace ?? [], parts.separator), key)}`
-      return `/${segment(encodeURIComponent(parts.name ?? ""), key)}`
+      return `/${segment(encodeURIComponent((key === "plan-id" ? parts.planId : parts.name) ?? ""), key)}`
     })
   )
 
