@@ -1,7 +1,7 @@
-import { Session, SessionContext, Table, Transaction, Action } from "@effect-iceberg/core"
+import { Session, SessionCatalog, SessionContext, Table, Transaction, Action } from "@effect-iceberg/core"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Redacted } from "effect"
-import { Authentication, Protocol } from "../src/index.js"
+import { Effect, Fiber, Layer, Redacted } from "effect"
+import { Authentication, AuthSession, Protocol, RestCatalog } from "../src/index.js"
 import { edited, failure, grantOf, jsonReply, startLake, startWithTable, subjectOf } from "./harness.js"
 
 const tokens = /oauth\/tokens/
@@ -16,8 +16,8 @@ const tokenFor = (lake, credential) =>
     return (await (await fetch(`${lake.url}/v1/oauth/tokens`, { method: "POST", body })).json()).access_token
   })
 
-const unsignedJwt = (sub) =>
-  `${[{ alg: "none" }, { sub }].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".")}.`
+const unsignedJwt = (sub, exp?) =>
+  `${[{ alg: "none" }, { sub, exp }].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".")}.`
 
 describe("tokens", () => {
   it.scopedLive("the configuration is read as the service, and the rest as the caller", () =>
@@ -188,6 +188,52 @@ describe("sessions", () => {
         expect(lake.seen(loads).map(subjectOf)).toEqual(["user:service#carol"])
         expect((yield* Effect.flip(exchanging("mallory")(catalog.loadTable("ns.t"))))._tag).toBe("Unauthenticated")
       })
+  )
+
+  it.scopedLive("what a JWT yielded is not served once it has expired, however long the endpoint made it last", () =>
+    Effect.gen(function* () {
+      const { catalog, lake } = yield* startWithTable()
+      const issued = {
+        access_token: yield* tokenFor(lake, lake.options.credential),
+        refresh_token: "r",
+        token_type: "bearer"
+      }
+      lake.on(tokens, () => jsonReply(200, issued), 1)
+      lake.on(tokens, () => jsonReply(400, { error: "invalid_request" }))
+      const jwt = unsignedJwt("carol", Date.now() / 1000 + 100)
+      const load = () => as({ credentials: { [Protocol.tokenTypes.jwt]: jwt } })(catalog.loadTable("ns.t"))
+      yield* Effect.zip(load(), load())
+      lake.advance(101)
+      expect((yield* Effect.flip(load()))._tag).toBe("Unauthenticated")
+      expect(lake.seen(tokens).map(grantOf).slice(1)).toEqual([Protocol.tokenExchange, Protocol.tokenExchange])
+    })
+  )
+
+  it.scopedLive("a job acts for a user from a refresh token, across its rotations and a restart", () =>
+    Effect.gen(function* () {
+      const { lake } = yield* startWithTable(minuteTokens)
+      let stored
+      const onRefreshToken = (next) => Effect.sync(() => void (stored = next))
+      const startProcess = Layer.build(RestCatalog.layer({ ...lake.options, onRefreshToken }))
+      const job = (held) =>
+        Effect.flatMap(SessionCatalog.SessionCatalog, (catalog) => catalog.loadTable("ns.t")).pipe(
+          as({ credentials: { "refresh-token": held } })
+        )
+      const token = yield* tokenFor(lake, (yield* lake.user("erin")).credential)
+      const first = yield* startProcess
+      const original = yield* AuthSession.offlineToken("iceberg").pipe(
+        as({ credentials: { token } }),
+        Effect.provide(first)
+      )
+      // A session that still holds a replaced token must not spend it again.
+      for (const held of [() => original, () => stored, () => original]) {
+        lake.advance(120)
+        yield* Effect.provide(job(held()), first)
+      }
+      yield* Effect.provide(job(stored), yield* startProcess)
+      expect(lake.seen(loads).map(subjectOf)).toEqual(Array(4).fill("client:erin"))
+      expect(lake.seen(tokens).filter((request) => grantOf(request) === "refresh_token")).toHaveLength(4)
+    })
   )
 
   it.scopedLive("the service mode adds the session's headers, and they stay text", () =>

@@ -1,8 +1,10 @@
 import { Action, Catalog, Catalogs, Resolver, SessionCatalog, SessionContext, Transaction } from "@effect-iceberg/core"
+import * as Storage from "@effect-iceberg/storage/Storage"
 import * as CatalogSuite from "@effect-iceberg/testing/CatalogSuite"
+import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import { describe, expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect, Layer } from "effect"
-import { Protocol, RestCatalog } from "../src/index.js"
+import { AuthSession, Protocol, RestCatalog } from "../src/index.js"
 import { definition, edited, failure, hangUp, jsonReply, startLake, startWithTable, subjectOf } from "./harness.js"
 
 const config = /v1\/config/
@@ -56,7 +58,7 @@ describe("the wire", () => {
       ])
 
       // This server lists no endpoints, so it has no views.
-      expect((yield* Effect.flip(asAlice(catalog.listViews(["x"]))))._tag).toBe("Unsupported")
+      expect(yield* asAlice(catalog.listViews(["x"]))).toEqual([])
       expect(lake.seen(/views/)).toEqual([])
     })
   )
@@ -121,6 +123,19 @@ describe("the wire", () => {
     })
   )
 })
+
+it.scopedLive("a catalog runs over the application's own HttpClient", () =>
+  Effect.gen(function* () {
+    const { asAlice, lake } = yield* startWithTable()
+    const parts = Layer.merge(AuthSession.layer(lake.options), Storage.layer).pipe(
+      Layer.provideMerge(FetchHttpClient.layer)
+    )
+    const catalog = yield* Effect.provide(RestCatalog.make(lake.options), yield* Layer.build(parts))
+    yield* asAlice(catalog.createTable("ns.a", definition))
+    const twice = yield* asAlice(Effect.replicateEffect(catalog.loadTable("ns.t"), 2))
+    expect([twice[1].metadata, lake.seen(loads).map(({ status }) => status)]).toEqual([twice[0].metadata, [200, 304]])
+  })
+)
 
 describe("retries", () => {
   it.scopedLive("a read is sent again after a reset, a 5xx and a 429, and gives up on a long Retry-After", () =>
@@ -255,7 +270,12 @@ describe("grants", () => {
 
       yield* asAlice(read(catalog))
       expect((yield* Effect.flip(asAlice(read(catalog, other.metadataLocation))))._tag).toBe("AccessDenied")
-      expect((yield* Effect.flip(asLooker(read(catalog))))._tag).toBe("AccessDenied")
+      expect((yield* Effect.flip(asLooker(read(catalog)))).message).toMatch(/^Forbidden.*scope table:data/)
+      const asReader = yield* lake.user("reader", { scopes: ["table:read", "table:data"] })
+      const write = Effect.flatMap(catalog.loadTable("ns.t"), (table) => table.files.delete([table.metadataLocation]))
+      expect((yield* Effect.flip(asReader(write))).message).toMatch(/^Forbidden.*scope table:write/)
+      const plain = yield* Effect.provide(Catalog.Catalog, yield* Layer.build(RestCatalog.layerPlain(lake.options)))
+      expect((yield* Effect.flip(read(plain, other.metadataLocation)))._tag).toBe("AccessDenied")
       yield* asLooker(read(yield* lake.connect({ ownKeys: true })))
     })
   )

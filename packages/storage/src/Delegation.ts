@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import { canVend, publicSettings } from "./internal/delegation/settings.js"
+import { resolveOwn } from "./internal/honoured.js"
 import { loadOnce } from "./internal/loadOnce.js"
 import * as Location from "./Location.js"
 
@@ -42,7 +43,10 @@ export interface ObjectRequest {
   readonly location: string
 }
 
-/** The ways to lend. Where a method takes a credential, it signs with that in place of the process's own keys. */
+/**
+ * The ways to lend. Where a method takes a credential, it signs with that in place of the process's own keys. Those sign
+ * no write for an S3 store that obeys headers which a signature leaves out.
+ */
 export interface Delegation {
   /** What a client must know to reach a location's store, such as the endpoint. Nothing in it is secret. */
   readonly settings: (location: string) => Readonly<Record<string, string>>
@@ -67,8 +71,9 @@ export interface Delegation {
 }
 
 /** Makes the service from the process's storage properties. Its connections close with the scope. */
-export const make = (properties: Readonly<Record<string, string>>): Effect.Effect<Delegation, never, Scope> =>
+export const make = (given: Readonly<Record<string, string>>): Effect.Effect<Delegation, never, Scope> =>
   Effect.gen(function* () {
+    const properties = resolveOwn(given)
     const lender = yield* loadOnce(
       () => import("./internal/delegation/lender.js"),
       ({ makeLender }) => makeLender(properties)

@@ -171,6 +171,7 @@ describe("GCS", () => {
         }
       ])
       expect(writing[0].availablePermissions).toEqual(["inRole:roles/storage.objectUser"])
+      expect(writing[0].availabilityCondition.expression).toContain('startsWith("projects/_/buckets/b/folders/t1/")')
       const expiry = String(now.getTime() + 3600_000)
       expect(config).toMatchObject({ "gcs.oauth2.token-expires-at": expiry, "gcs.oauth2.token-expires-at-ms": expiry })
       expect(JSON.stringify(config)).not.toContain(GcsEmulator.sourceToken)
@@ -291,3 +292,26 @@ it.scoped("the settings for clients hold no secret", () =>
     expect(all[2]).toMatchObject({ "adls.endpoint": "http://127.0.0.1/account" })
   })
 )
+
+describe("writes that the process's own keys would sign", () => {
+  const presignPut = (statusOf) =>
+    Effect.gen(function* () {
+      const { url, received } = yield* Loopback.serve(({ headers }, response) =>
+        response.writeHead(statusOf("x-amz-copy-source" in headers)).end()
+      )
+      const keys = { "s3.access-key-id": "id", "s3.secret-access-key": "secret" }
+      const delegation = yield* Delegation.make({ ...keys, "s3.endpoint": url })
+      const put = Effect.either(delegation.presign({ method: "PUT", location: "s3://b/t/f" }))
+      const outcomes = (yield* Effect.all([put, put])).map((result) => result.left?._tag ?? "signed")
+      return [outcomes, received.map(({ method }) => method).join()]
+    })
+
+  it.scoped("are signed once the store has shown that it refuses an unsigned header", () =>
+    Effect.gen(function* () {
+      expect(yield* presignPut((added) => (added ? 403 : 404))).toEqual([["signed", "signed"], "GET,GET,GET,GET"])
+      expect(yield* presignPut(() => 404)).toEqual([["Forbidden", "Forbidden"], "GET,GET"])
+      // A store that refuses everything has shown nothing, and is asked again.
+      expect(yield* presignPut(() => 403)).toEqual([["CatalogUnavailable", "CatalogUnavailable"], "GET,GET"])
+    })
+  )
+})

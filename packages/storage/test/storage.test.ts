@@ -6,7 +6,11 @@ import * as Storage from "@effect-iceberg/storage/Storage"
 import { afterEach, describe, expect, it, vi } from "@effect/vitest"
 import { Deferred, Effect, Either, Fiber, Redacted, Schedule, Stream, TestClock } from "effect"
 import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs"
+import { once } from "node:events"
+import { createServer } from "node:http"
+import { connect } from "node:net"
 import { inspect } from "node:util"
+import { s3BucketUrl } from "../src/internal/address.js"
 
 const MiB = 2 ** 20
 const minutes = 60_000
@@ -63,6 +67,23 @@ const multipart = (onPart) => (request, response) => {
     return onPart(request, response.setHeader("etag", `"${request.query.get("partNumber")}"`))
   return response.end("<CompleteMultipartUploadResult><ETag>e</ETag></CompleteMultipartUploadResult>")
 }
+
+/** A proxy whose every tunnel ends at one server of the test. */
+const startProxy = (target) =>
+  Effect.gen(function* () {
+    const hosts = []
+    const server = createServer().on("connect", ({ url }, socket) => {
+      hosts.push(url)
+      const upstream = connect(Number(new URL(target).port), "127.0.0.1").on("error", () => socket.destroy())
+      socket.on("error", () => upstream.destroy()).write("HTTP/1.1 200 OK\r\n\r\n")
+      socket.pipe(upstream).pipe(socket)
+    })
+    yield* Effect.acquireRelease(
+      Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening")),
+      () => Effect.sync(() => server.close())
+    )
+    return { hosts, url: `http://127.0.0.1:${server.address().port}` }
+  })
 
 const azure = "abfss://c@account.dfs.core.windows.net"
 
@@ -183,6 +204,20 @@ describe("local files", () => {
       const files = yield* open({ ownKeys: [`${root}/t1`, "s3://"] })
       yield* files.write(`${root}/t1/f`, digits)
       expect((yield* Effect.flip(files.write(`${root}/t10/f`, digits)))._tag).toBe("AccessDenied")
+    })
+  )
+
+  it.scoped("take a partition's folders with them, and a write beside the deletion still lands", () =>
+    Effect.gen(function* () {
+      const root = yield* Process.tempFolder
+      const files = yield* open({ ownKeys: true })
+      const churn = (name) =>
+        Effect.zipRight(
+          files.write(`${root}/data/a=1/b=2/${name}`, digits),
+          files.delete([`${root}/data/a=1/b=2/${name}`])
+        )
+      yield* Effect.forEach("fg", (name) => Effect.repeatN(churn(name), 10), { concurrency: 2 })
+      expect(readdirSync(`${root}/data`)).toEqual([])
     })
   )
 
@@ -380,6 +415,109 @@ describe("signers", () => {
         "gs://b/t/y"
       ])
     })
+  )
+})
+
+describe("S3's settings and manners", () => {
+  const withOwn = (answer, properties = {}, config = {}) =>
+    Effect.gen(function* () {
+      const { url, received } = yield* Loopback.serve(answer)
+      const files = yield* open({ ownKeys: true, config }, { ...keys("own"), "s3.endpoint": url, ...properties })
+      return { files, received }
+    })
+
+  it.scoped("an ACL, tags and requester-pays are sent", () =>
+    Effect.gen(function* () {
+      const properties = {
+        "s3.acl": "bucket-owner-full-control",
+        "s3.write.tags.a b": "c&d",
+        "s3.requester-pays": "true"
+      }
+      const { files, received } = yield* withOwn(giveDigits, properties)
+      yield* Effect.zip(files.write("s3://b/f", digits), files.read("s3://b/f"))
+      expect(
+        received.map(({ headers }) => ["acl", "tagging", "request-payer"].map((name) => headers[`x-amz-${name}`]))
+      ).toEqual([
+        ["bucket-owner-full-control", "a%20b=c%26d", "requester"],
+        [undefined, undefined, "requester"]
+      ])
+    })
+  )
+
+  it.scoped.each([
+    ["s3.multipart.threshold", { "s3.multipart.threshold": "2" }, {}],
+    ["s3.access-points.b", {}, { "s3.access-points.b": "arn", "s3.crt.enabled": "true" }],
+    ["s3.delete-enabled is false", {}, { "s3.delete-enabled": "false" }]
+  ])("a request is refused by name for %s", ([name, own, lent]) =>
+    Effect.gen(function* () {
+      const { files, received } = yield* withOwn(giveDigits, own, lent)
+      expect((yield* Effect.flip(files.delete(["s3://b/f"]))).message.slice(-name.length)).toBe(name)
+      expect(received).toEqual([])
+    })
+  )
+
+  it.scoped("AWS_ENDPOINT_URL_S3 and AWS_ENDPOINT_URL name the endpoint", () =>
+    Effect.gen(function* () {
+      const { url, received } = yield* Loopback.serve(giveDigits)
+      for (const name of ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"]) {
+        vi.stubEnv(name, `${url}/${name}`)
+        // The proxy keeps a request that missed the endpoint on this machine.
+        const properties = { ...keys("own"), "s3.proxy-uri": (yield* startProxy(url)).url }
+        yield* (yield* open({ ownKeys: true }, properties)).read("s3://b/f")
+      }
+      expect(received.map(({ target }) => target)).toEqual(["/AWS_ENDPOINT_URL/b/f", "/AWS_ENDPOINT_URL_S3/b/f"])
+    })
+  )
+
+  it.scoped("a bucket with Object Lock is given checksums from its first refusal on", () =>
+    Effect.gen(function* () {
+      const { files, received } = yield* withOwn(({ headers }, response) =>
+        headers["content-md5"] ? response.end() : refuse(response, 400, "InvalidRequest")
+      )
+      yield* Effect.zip(files.write("s3://b/f", digits), files.write("s3://b/g", digits))
+      const md5 = "eB5eJF1ptWaXm4bijSPyxw=="
+      expect(received.map(({ headers }) => headers["content-md5"])).toEqual([undefined, md5, md5])
+    })
+  )
+
+  it.scoped("SlowDown is waited out for as long as Retry-After says, and not for ever", () =>
+    Effect.gen(function* () {
+      const { files, received } = yield* withOwn(({ target }, response) =>
+        received.length > 8 && target === "/b/f"
+          ? response.end(digits)
+          : refuse(response.setHeader("retry-after", target === "/b/f" ? "5" : "600"), 503, "SlowDown")
+      )
+      yield* hurried(files.read("s3://b/f"))
+      expect(yield* TestClock.currentTimeMillis).toBeGreaterThanOrEqual(40_000)
+      expect((yield* Effect.flip(files.read("s3://b/g"))).message).toContain("503 SlowDown")
+    })
+  )
+
+  it.scoped.each(["s3.proxy-uri", "HTTP_PROXY"])(
+    "a store that takes only virtual hosts is reached, through %s",
+    (setting) =>
+      Effect.gen(function* () {
+        const { url, received } = yield* Loopback.serve(({ target }, response) =>
+          target === "/f" ? response.end(digits) : refuse(response, 403, "SecondLevelDomainForbidden")
+        )
+        const proxy = yield* startProxy(url)
+        const endpoint = url.replace("127.0.0.1", "store.localhost")
+        for (const name of ["http_proxy", "NO_PROXY", "no_proxy"]) vi.stubEnv(name, undefined)
+        if (setting === "HTTP_PROXY") vi.stubEnv(setting, proxy.url)
+        const files = yield* open({ ownKeys: true }, { ...keys("own"), "s3.endpoint": endpoint, [setting]: proxy.url })
+        yield* Effect.zip(files.read("s3://a.b/f"), files.read("s3://a.b/f"))
+        expect(received.map(({ target }) => target)).toEqual(["/a.b/f", "/f", "/f"])
+        expect(proxy.hosts.at(-1)).toBe(`a.b.${new URL(endpoint).host}`)
+      })
+  )
+
+  it.each([
+    ["b--use1-az4--x-s3", "us-east-1", "b--use1-az4--x-s3.s3express-use1-az4.us-east-1.amazonaws.com"],
+    ["b", "eusc-de-east-1", "b.s3.eusc-de-east-1.amazonaws.eu"],
+    ["b", "us-isob-east-1", "b.s3.us-isob-east-1.sc2s.sgov.gov"],
+    ["b", "cn-north-1", "b.s3.cn-north-1.amazonaws.com.cn"]
+  ])("the bucket %s in %s is at %s", (bucket, region, host) =>
+    expect(s3BucketUrl({ "s3.region": region }, { bucket }).right).toBe(`https://${host}`)
   )
 })
 

@@ -53,7 +53,8 @@ const contents: ReadonlyArray<DataFile["content"]> = ["data", "position-deletes"
 const readPartition = ({ partition: json, specId }: Stored, specs: Specs): DataFile["partition"] => {
   const fields = specs.get(specId) ?? refuse(`the table has no partition spec ${specId}`)
   const values: unknown = Predicate.isRecord(json) ? fields.map(({ fieldId }) => json[fieldId] ?? null) : (json ?? [])
-  if (!Array.isArray(values) || values.length !== fields.length) return refuse(`it needs ${fields.length} partition values`)
+  if (!Array.isArray(values) || values.length !== fields.length)
+    return refuse(`it needs ${fields.length} partition values`)
   return fields.map(({ type }, index) => readDefault(type, values[index], "its partition") as Datum | null)
 }
 
@@ -61,7 +62,10 @@ const isHex = (json: unknown): json is string => typeof json === "string" && /^(
 
 const readMetrics = (stored: Stored, withBounds: boolean): DataFile["columns"] => {
   const columns = new Map<number, ColumnMetrics>()
-  const add = <A>(map: { keys: ReadonlyArray<number>; values: ReadonlyArray<A> } | undefined, of: (value: A) => ColumnMetrics) =>
+  const add = <A>(
+    map: { keys: ReadonlyArray<number>; values: ReadonlyArray<A> } | undefined,
+    of: (value: A) => ColumnMetrics
+  ) =>
     map?.values.forEach((value, index) => {
       const id = map.keys[index] ?? refuse("its statistics have more values than keys")
       columns.set(id, { ...columns.get(id), ...of(value) })
@@ -106,7 +110,8 @@ export const read = (json: unknown, specs: Specs, withBounds: boolean): Either.E
     }).pipe(Either.mapLeft(({ reason }) => new Malformed({ what, reason })))
   )
 
-const hex = (bytes: Uint8Array | undefined): string | undefined => bytes && Buffer.from(bytes).toString("hex").toUpperCase()
+const hex = (bytes: Uint8Array | undefined): string | undefined =>
+  bytes && Buffer.from(bytes).toString("hex").toUpperCase()
 
 /** As Java writes it, for `Json.stringify`. All statistics that the file has are included. */
 export const write = (file: DataFile, specs: Specs): unknown => {
@@ -122,7 +127,9 @@ export const write = (file: DataFile, specs: Specs): unknown => {
     filePath: file.location,
     fileFormat: file.format.toLowerCase(),
     specId: file.specId,
-    partition: (specs.get(file.specId) ?? []).map(({ type }, index) => writeDefault(type, file.partition[index] ?? null)),
+    partition: (specs.get(file.specId) ?? []).map(({ type }, index) =>
+      writeDefault(type, file.partition[index] ?? null)
+    ),
     fileSizeInBytes: file.sizeInBytes,
     recordCount: file.recordCount,
     columnSizes: mapOf(({ size }) => size),

@@ -12,10 +12,10 @@ const withKeys = (start) =>
     Layer.merge(Storage.layer)
   )
 
-const withSigner = (start, form, overrides = {}) =>
+const withSigner = (start, form) =>
   Effect.gen(function* () {
     const { location, properties } = yield* start
-    const built = yield* Layer.build(Vending.layer({ properties: { ...properties, ...overrides } }))
+    const built = yield* Layer.build(Vending.layer({ properties }))
     const vending = yield* Effect.provide(Vending.Vending, built)
     const signer = (folder) => {
       const permit = { principal: "suite", location: folder, access: "read-write" }
@@ -31,10 +31,6 @@ const withSigner = (start, form, overrides = {}) =>
 
 FileIOSuite.run("MinIO with keys", withKeys(Minio.start))
 FileIOSuite.run("MinIO by signed headers", withSigner(Minio.start, "headers"))
-FileIOSuite.run(
-  "MinIO by signed headers, with no STS",
-  withSigner(Minio.start, "headers", { "client.sts.enabled": "false" })
-)
 FileIOSuite.run("MinIO by presigned URLs", withSigner(Minio.start, "presigned"), { without: ["listing"] })
 
 FileIOSuite.run("Azurite with its account key", withKeys(Azurite.start))

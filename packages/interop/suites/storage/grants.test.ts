@@ -98,6 +98,26 @@ layer(Layer.scoped(Store, Minio.start), live)("MinIO", (it) => {
     })
   )
 
+  it.scoped("has reads signed with no STS, but no writes, since it obeys headers that a signature leaves out", () =>
+    Effect.gen(function* () {
+      const store = yield* Store
+      const permit = { principal: "ann", location: "s3://lake/unsigned/t1", access: "read-write" }
+      const location = `${permit.location}/f`
+      yield* (yield* unconfined(store.properties)).write(location, digits)
+      const vending = yield* vendingOf({ ...store.properties, "client.sts.enabled": "false" })
+      const uri = `${store.endpoint}/lake/unsigned/t1/f`
+      for (const method of ["PUT", "DELETE"]) {
+        const asked = [
+          vending.presign(permit, [{ method, location }]),
+          vending.sign(permit, { method, uri, region: "us-east-1", headers: {} })
+        ]
+        for (const ask of asked) expect((yield* Effect.flip(ask)).message).toContain("writes are not signed")
+      }
+      const [{ url }] = yield* vending.presign(permit, [{ method: "GET", location }])
+      expect(yield* Effect.promise(async () => (await fetch(Redacted.value(url))).text())).toBe("0123456789")
+    })
+  )
+
   it.scoped("lists and deletes more than a page", () =>
     Effect.gen(function* () {
       const files = yield* unconfined((yield* Store).properties)

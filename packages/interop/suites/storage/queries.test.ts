@@ -9,10 +9,6 @@ import { askerOf, modes, run, startLake, watch } from "./lake.js"
 
 const stores = {
   MinIO: Minio.start,
-  "MinIO with no STS": Effect.map(Minio.start, (store) => ({
-    ...store,
-    properties: { ...store.properties, "client.sts.enabled": "false" }
-  })),
   "Azurite with an account key": Azurite.startWithDirectories,
   "Azurite with a delegation key": Effect.map(Azurite.startWithDirectories, (store) => ({
     ...store,

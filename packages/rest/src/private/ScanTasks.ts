@@ -15,7 +15,11 @@ export type ScanTasks = Protocol.Reply<"fetchScanTasks">
  * Each delete file is written once, and tasks name it by its place. Give the request's filter as `residual`, since
  * Java's client leaves that part of filtering to the plan.
  */
-export const encode = (tasks: ReadonlyArray<PlannedTask>, metadata: TableMetadata, residual: unknown = true): ScanTasks => {
+export const encode = (
+  tasks: ReadonlyArray<PlannedTask>,
+  metadata: TableMetadata,
+  residual: unknown = true
+): ScanTasks => {
   const specs = partitionTypes(metadata)
   const places = new Map<string, number>()
   const deleteFiles: Array<unknown> = []

@@ -16,11 +16,29 @@ export const s3Region = (properties: Properties): string =>
   first(properties, "s3.region", "client.region") ??
   (process.env["AWS_REGION"] || process.env["AWS_DEFAULT_REGION"] || "us-east-1")
 
+/** By the start of a region's name. */
+const partitions = [
+  { regions: "cn-", name: "aws-cn", domain: "amazonaws.com.cn" },
+  { regions: "eusc-", name: "aws-eusc", domain: "amazonaws.eu" },
+  { regions: "eu-isoe-", name: "aws-iso-e", domain: "cloud.adc-e.uk" },
+  { regions: "us-gov-", name: "aws-us-gov", domain: "amazonaws.com" },
+  { regions: "us-iso-", name: "aws-iso", domain: "c2s.ic.gov" },
+  { regions: "us-isob-", name: "aws-iso-b", domain: "sc2s.sgov.gov" },
+  { regions: "us-isof-", name: "aws-iso-f", domain: "csp.hci.ic.gov" }
+]
+
+export const partitionOf = (region: string): { readonly name: string; readonly domain: string } =>
+  partitions.find(({ regions }) => region.startsWith(regions)) ?? { name: "aws", domain: "amazonaws.com" }
+
 /** The endpoint of an AWS service. The region becomes part of a host's name, so it is checked. */
-export const awsEndpoint = (service: "s3" | "sts", region: string): Either.Either<string, Invalid> =>
+export const awsEndpoint = (service: string, region: string): Either.Either<string, Invalid> =>
   /^[a-z]{2,4}(?:-[a-z]+)+-\d+$/.test(region)
-    ? Either.right(`https://${service}.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`)
+    ? Either.right(`https://${service}.${region}.${partitionOf(region).domain}`)
     : Either.left(new Invalid({ reason: `${JSON.stringify(region)} is not an AWS region` }))
+
+/** The zone of an S3 Express directory bucket, which its name holds. */
+export const expressZone = (bucket: string): string | undefined =>
+  /--([a-z0-9]+(?:-[a-z0-9]+)+)--x-s3$/.exec(bucket)?.[1]
 
 export const s3Endpoint = (properties: Properties): Either.Either<string, Invalid> => {
   const custom = first(properties, "s3.endpoint")
@@ -30,13 +48,25 @@ export const s3Endpoint = (properties: Properties): Either.Either<string, Invali
 export const virtualHost = (endpoint: string, bucket: string): string => endpoint.replace("//", `//${bucket}.`)
 
 /** Unless the properties say, AWS is addressed by virtual host and any other endpoint by path. */
-export const s3BucketUrl = (properties: Properties, { bucket }: Remote): Either.Either<string, Invalid> =>
-  Either.map(s3Endpoint(properties), (endpoint) => {
-    const style = first(properties, "s3.path-style-access")
-    const byPath = style === undefined ? first(properties, "s3.endpoint") !== undefined : isTrue(style)
-    const canBeHost = /^[a-z0-9-]+$/.test(bucket) && !/\/\/(?:[\d.]+|\[.*\]|localhost)(?:[:/]|$)/.test(endpoint)
+export const s3BucketUrl = (properties: Properties, { bucket }: Remote): Either.Either<string, Invalid> => {
+  const isAws = first(properties, "s3.endpoint") === undefined
+  const zone = isAws ? expressZone(bucket) : undefined
+  if (zone !== undefined) {
+    return Either.map(awsEndpoint(`s3express-${zone}`, s3Region(properties)), (endpoint) =>
+      virtualHost(endpoint, bucket)
+    )
+  }
+  return Either.map(s3Endpoint(properties), (endpoint) => {
+    const style = isTrue(properties["s3.force-virtual-addressing"])
+      ? "false"
+      : first(properties, "s3.path-style-access")
+    const byPath = style === undefined ? !isAws : isTrue(style)
+    // AWS's certificates cover no name with a dot in it.
+    const isLabel = (isAws ? /^[a-z0-9-]+$/ : /^[a-z0-9.-]+$/).test(bucket)
+    const canBeHost = isLabel && !/\/\/(?:[\d.]+|\[.*\]|localhost)(?:[:/]|$)/.test(endpoint)
     return byPath || !canBeHost ? `${endpoint}/${bucket}` : virtualHost(endpoint, bucket)
   })
+}
 
 export const gcsEndpoint = (properties: Properties): Either.Either<string, Invalid> =>
   parseEndpoint("gcs.service.host", first(properties, "gcs.service.host") ?? "https://storage.googleapis.com")

@@ -34,6 +34,10 @@ export type Authority<R> =
   | { readonly kind: "own"; readonly tableSettings: Properties; readonly folder?: string | undefined }
 
 export interface Authorities<R> {
+  /** All that the catalog said of the table's storage. */
+  readonly config: Properties
+  /** The process's settings, under the table's. */
+  readonly settings: Properties
   /** The authority as it stands, with no I/O. */
   readonly find: (file: Named<Location.Location>) => Either.Either<Authority<R>, AccessDenied>
   /** The authority for a request now: a grant near its end is renewed first. */
@@ -89,7 +93,9 @@ export const makeAuthorities = <R>(access: Access<R>, ownSettings: Properties): 
     grants = prepare([...(planned ?? []), ...given])
   }
 
-  const signerReach = access.signer && reachOf(access.signer.prefix)
+  const signerReaches = access.signer
+    ? [access.signer.prefix, ...(access.signer.otherPrefixes ?? [])].flatMap((prefix) => reachOf(prefix) ?? [])
+    : []
   const signing: Authority<R> | undefined = access.signer && {
     kind: "signer",
     properties: settings,
@@ -104,7 +110,7 @@ export const makeAuthorities = <R>(access: Access<R>, ownSettings: Properties): 
   const renewals = SingleFlight.make<void, CatalogError>()
 
   const signerFor: Authorities<R>["signerFor"] = (file) =>
-    file.store !== "file" && signerReach !== undefined && reaches(signerReach, file) ? access.signer : undefined
+    file.store !== "file" && signerReaches.some((reach) => reaches(reach, file)) ? access.signer : undefined
 
   const uncovered = ["the catalog granted nothing that covers it", access.advice].filter(Boolean).join(". ")
   const find: Authorities<R>["find"] = (file) => {
@@ -142,5 +148,5 @@ export const makeAuthorities = <R>(access: Access<R>, ownSettings: Properties): 
       })
     )
 
-  return { find, fresh, renew, signerFor }
+  return { config: Redacted.value(access.config), settings, find, fresh, renew, signerFor }
 }

@@ -66,6 +66,26 @@ const makeFolder = async (folder: string): Promise<void> => {
   for (let made = folder; made.length >= first.length; made = Path.dirname(made)) await syncFolder(Path.dirname(made))
 }
 
+/** Creates a file in a folder that is made first, and again if a deletion has just removed it as empty. */
+const createIn = async <A>(path: string, create: () => Promise<A>, tries = 5): Promise<A> => {
+  try {
+    await makeFolder(Path.dirname(path))
+    return await create()
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT" || tries === 1) throw error
+    return createIn(path, create, tries - 1)
+  }
+}
+
+/** A partition's folder has the value in its name, which must not outlast the last file. */
+const removeIfEmpty = async (folder: string): Promise<void> => {
+  if (!Path.basename(folder).includes("=")) return
+  await Fs.rmdir(folder).then(
+    () => removeIfEmpty(Path.dirname(folder)),
+    () => {}
+  )
+}
+
 /** Has `fill` make a temporary file beside the target, and then renames it. */
 const publish = <E, R>(
   file: Named<Local>,
@@ -81,8 +101,7 @@ const publish = <E, R>(
         throw error
       })
     }
-    return attempt("write", file.text, () => makeFolder(folder)).pipe(
-      Effect.zipRight(restore(fill(temporary))),
+    return restore(fill(temporary)).pipe(
       Effect.zipRight(attempt("write", file.text, rename)),
       Effect.onExit((exit) =>
         Exit.isSuccess(exit) ? Effect.void : Effect.ignore(attempt("delete", file.text, () => Fs.unlink(temporary)))
@@ -97,9 +116,9 @@ const change = <A>(file: Named<Local>, run: () => Promise<A>): Effect.Effect<A, 
 const write: Store<Local, never>["write"] = (file, content) =>
   publish(file, (temporary) =>
     content instanceof Uint8Array
-      ? change(file, () => Fs.writeFile(temporary, content, { flag: "wx", flush: true }))
+      ? change(file, () => createIn(temporary, () => Fs.writeFile(temporary, content, { flag: "wx", flush: true })))
       : Effect.acquireUseRelease(
-          change(file, () => Fs.open(temporary, "wx")),
+          change(file, () => createIn(temporary, () => Fs.open(temporary, "wx"))),
           (handle) =>
             Stream.runForEach(content, (bytes) => change(file, () => handle.writeFile(bytes))).pipe(
               Effect.zipRight(change(file, () => handle.sync()))
@@ -112,7 +131,9 @@ const upload: Store<Local, never>["upload"] = (file, localPath) =>
   publish(file, (temporary) =>
     change(file, async () => {
       // A link is refused across file systems, and by some of them.
-      await Fs.link(localPath, temporary).catch(() => Fs.copyFile(localPath, temporary, Fs.constants.COPYFILE_FICLONE))
+      await createIn(temporary, () =>
+        Fs.link(localPath, temporary).catch(() => Fs.copyFile(localPath, temporary, Fs.constants.COPYFILE_FICLONE))
+      )
       await sync(temporary)
     })
   )
@@ -158,5 +179,11 @@ export const local: Store<Local, never> = {
     Effect.forEach(files, (file) => attempt("delete", file.text, () => unlessMissing(Fs.unlink(file.path))), {
       concurrency: 16,
       discard: true
-    })
+    }).pipe(
+      Effect.zipRight(
+        Effect.promise(async () => {
+          for (const folder of new Set(files.map(({ path }) => Path.dirname(path)))) await removeIfEmpty(folder)
+        })
+      )
+    )
 }

@@ -15,11 +15,17 @@ export const connectionString = (properties: Properties): ReadonlyMap<string, st
   return new Map(Array.from(fields, ([, name = "", value = ""]) => [name.trim(), value]))
 }
 
+export const tagPrefix = "s3.write.tags."
+
 const plainSettings = new Set([
   "s3.endpoint",
   "s3.path-style-access",
   "s3.sse.type",
   "s3.write.storage-class",
+  "s3.acl",
+  "s3.requester-pays",
+  "s3.checksum-enabled",
+  "s3.delete-enabled",
   "gcs.service.host",
   "gcs.project-id",
   "gcs.user-project",
@@ -30,11 +36,12 @@ const plainSettings = new Set([
 export const settingsOf = (properties: Properties): Properties => {
   const settings: Record<string, string> = {}
   for (const [name, value] of Object.entries(properties)) {
-    if (plainSettings.has(name) && value !== "") settings[name] = value
+    if ((plainSettings.has(name) || name.startsWith(tagPrefix)) && value !== "") settings[name] = value
     // Java's form is an endpoint, which may end in a SAS.
     if (name.startsWith("adls.connection-string.") && /^https?:/.test(value))
       settings[name] = value.replace(/\?.*/s, "")
   }
+  if (isTrue(properties["s3.force-virtual-addressing"])) settings["s3.path-style-access"] = "false"
   const region = first(properties, "s3.region", "client.region")
   if (region !== undefined) settings["s3.region"] = settings["client.region"] = region
   const blobEndpoint = connectionString(properties).get("BlobEndpoint")

@@ -14,7 +14,8 @@ const what = "view metadata"
 const Sql = Schema.Struct({ type: Schema.Literal("sql"), sql: Schema.String, dialect: Schema.String })
 
 const Other = Schema.declare(
-  (json): json is unknown => Predicate.hasProperty(json, "type") && typeof json.type === "string" && json.type !== "sql",
+  (json): json is unknown =>
+    Predicate.hasProperty(json, "type") && typeof json.type === "string" && json.type !== "sql",
   { description: "a representation" }
 )
 

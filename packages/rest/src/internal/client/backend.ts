@@ -1,10 +1,10 @@
 import type { CatalogBackend, CommitOptions, TableCommit, View } from "@effect-iceberg/core/CatalogBackend"
-import { type CatalogError, CommitStateUnknown } from "@effect-iceberg/core/CatalogError"
+import { type CatalogError, CommitStateUnknown, NoSuchView } from "@effect-iceberg/core/CatalogError"
 import { Malformed } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
 import * as Protocol from "../../Protocol.js"
-import type { Api, Call } from "./api.js"
+import { type Api, type Call, isRefusal } from "./api.js"
 import type { TableLoading } from "./tables.js"
 
 const { endpoints } = Protocol
@@ -55,6 +55,12 @@ export const makeBackend = <R>(api: Api<R>, tables: TableLoading<R>): CatalogBac
     )
   }
 
+  /** A catalog without view routes has no views. */
+  const ofView = <A>(identifier: Identifier.Identifier, request: Effect.Effect<A, CatalogError, R>) =>
+    Effect.catchTag(request, "Unsupported", (error): Effect.Effect<never, CatalogError> =>
+      api.offers(endpoints.createView) ? error : new NoSuchView({ identifier })
+    )
+
   const rename =
     (endpoint: typeof endpoints.renameTable) => (source: Identifier.Identifier, destination: Identifier.Identifier) =>
       api.call(endpoint, { ...source, destination, body: { source, destination } })
@@ -82,8 +88,13 @@ export const makeBackend = <R>(api: Api<R>, tables: TableLoading<R>): CatalogBac
         const pages = yield* allPages(endpoints.listNamespaces, {
           namespace: parent,
           query: { parent: parent.length === 0 ? undefined : encoded }
-        })
-        // A server with flat namespaces ignores `parent`.
+        }).pipe(
+          Effect.catchIf(
+            (error) => parent.length > 0 && isRefusal(error),
+            () => Effect.succeed([])
+          )
+        )
+        // A server with flat namespaces refuses `parent`, or ignores it.
         return pages
           .flatMap((page) => page.namespaces)
           .filter((namespace) => namespace.length > parent.length && Identifier.isWithin(namespace, parent))
@@ -115,7 +126,8 @@ export const makeBackend = <R>(api: Api<R>, tables: TableLoading<R>): CatalogBac
         .call(endpoints.updateTables, { ...commits[0]?.identifier, ...options, body: { "table-changes": commits } })
         .pipe(explainUnknown(commits, options)),
 
-    listViews: list(endpoints.listViews),
+    listViews: (namespace) =>
+      Effect.catchTag(list(endpoints.listViews)(namespace), "Unsupported", () => Effect.succeed([])),
     createView: (identifier, { location, properties: initial = {}, schema, version }) =>
       api
         .call(endpoints.createView, {
@@ -130,13 +142,14 @@ export const makeBackend = <R>(api: Api<R>, tables: TableLoading<R>): CatalogBac
           body: { name: identifier.name, "metadata-location": metadataLocation }
         })
         .pipe(Effect.map(viewOf)),
-    loadView: (identifier) => Effect.map(api.call(endpoints.loadView, { ...identifier, body: undefined }), viewOf),
+    loadView: (identifier) =>
+      Effect.map(ofView(identifier, api.call(endpoints.loadView, { ...identifier, body: undefined })), viewOf),
     viewExists: (identifier) =>
       api.offers(endpoints.loadView)
         ? exists(endpoints.viewExists, endpoints.loadView, identifier)
         : Effect.succeed(false),
     renameView: rename(endpoints.renameView),
-    dropView: (identifier) => api.call(endpoints.dropView, { ...identifier, body: undefined }),
+    dropView: (identifier) => ofView(identifier, api.call(endpoints.dropView, { ...identifier, body: undefined })),
     updateView: ({ identifier, updates, viewUuid }) =>
       api
         .call(endpoints.updateView, {

@@ -1,18 +1,39 @@
-import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
-import { Agent } from "@effect/platform-node/Undici"
-import type { HttpClient } from "@effect/platform/HttpClient"
+/** The two ways in which requests leave: through a pool of the layer's own, or through the application's `HttpClient`. */
+import * as Http from "@effect-iceberg/storage/private/Http"
+import * as HttpBody from "@effect/platform/HttpBody"
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import { isHttpMethod } from "@effect/platform/HttpMethod"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
 
-const maxReplyBytes = 256 * 1024 * 1024
-const maxConnections = 128
+export const ownPool: Effect.Effect<Http.Send, never, Scope> = Http.make({
+  connections: 128,
+  maxBodyBytes: 256 * 1024 * 1024
+})
 
-const dispatcher = Effect.acquireRelease(
-  Effect.sync(() => new Agent({ maxResponseSize: maxReplyBytes, connections: maxConnections })),
-  (agent) => Effect.promise(() => agent.destroy())
-)
-
-/** Fresh, since a layer that the application also uses would be built once, on only one of the two dispatchers. */
-export const layerHttpClient: Layer.Layer<HttpClient> = Layer.fresh(NodeHttpClient.layerUndiciWithoutDispatcher).pipe(
-  Layer.provide(Layer.scoped(NodeHttpClient.Dispatcher, dispatcher))
+export const overHttpClient: Effect.Effect<Http.Send, never, HttpClient.HttpClient> = Effect.map(
+  HttpClient.HttpClient,
+  (httpClient) => {
+    // The client's own spans would record headers and URLs.
+    const client = HttpClient.withTracerDisabledWhen(httpClient, () => true)
+    return ({ body, headers, method, url }, timeoutMs = 60_000) =>
+      HttpClientRequest.make(isHttpMethod(method) ? method : "GET")(url, { headers }).pipe(
+        HttpClientRequest.setBody(
+          body instanceof Uint8Array ? HttpBody.uint8Array(body, headers["content-type"]) : HttpBody.empty
+        ),
+        client.execute,
+        Effect.flatMap((response) =>
+          Effect.map(response.arrayBuffer, (bytes) => ({
+            status: response.status,
+            header: (name: string) => response.headers[name],
+            body: Buffer.from(bytes)
+          }))
+        ),
+        Effect.mapError((error) => Http.noResponse(error.cause)),
+        // A time-out interrupts, which it must also be able to do within a finalizer.
+        Effect.interruptible,
+        Effect.timeoutFail({ duration: timeoutMs, onTimeout: () => Http.timedOut(timeoutMs) })
+      )
+  }
 )

@@ -1,9 +1,10 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import type { HttpClient } from "@effect/platform/HttpClient"
+import type { Send } from "@effect-iceberg/storage/private/Http"
 import * as Effect from "effect/Effect"
-import type { Proof } from "../../Authentication.js"
+import * as Record from "effect/Record"
 import * as Protocol from "../../Protocol.js"
-import { makeApi, type Server } from "./api.js"
+import { type Api, makeApi, type Prove, type Server } from "./api.js"
+import { hasStorageKeys, isStorageKey } from "./grants.js"
 import { type Properties, settingsOf } from "./settings.js"
 import { withOpaqueSpan } from "./span.js"
 import { makeTransport } from "./transport.js"
@@ -20,33 +21,41 @@ const assumedEndpoints = (properties: Properties): ReadonlyArray<string> => {
   ].map((endpoint) => endpoint.id)
 }
 
+/** The configuration as the catalog gives it to whoever `api` acts for. */
+export const readConfig = <R>(api: Api<R>): Effect.Effect<Protocol.Reply<"config">, CatalogError, R> => {
+  const warehouse = api.server.properties["warehouse"]
+  return api.call(config, { body: undefined, query: { warehouse: warehouse && encodeURIComponent(warehouse) } })
+}
+
 /** Reads `/v1/config`, under the service's own proof. */
 export const discover = (
   name: string,
   own: Properties,
-  prove: Effect.Effect<Proof, CatalogError>
-): Effect.Effect<Server, CatalogError, HttpClient> =>
+  send: Send,
+  prove: Prove<never>
+): Effect.Effect<Server, CatalogError> =>
   Effect.gen(function* () {
     const settings = yield* settingsOf(own)
-    const warehouse = own["warehouse"]
     const unknown: Server = {
-      name: warehouse ?? name,
+      name: own["warehouse"] ?? name,
       properties: own,
       settings,
       endpoints: new Set([config.id]),
-      takesIdempotencyKeys: false
+      takesIdempotencyKeys: false,
+      sharesKeys: false
     }
-    const reply = yield* makeApi(unknown, yield* makeTransport(settings), prove).call(config, {
-      body: undefined,
-      query: { warehouse: warehouse && encodeURIComponent(warehouse) }
-    })
+    const reply = yield* readConfig(makeApi(unknown, makeTransport(send, settings), prove))
 
-    const properties = { ...reply.defaults, ...own, ...reply.overrides }
+    const merged = { ...reply.defaults, ...own, ...reply.overrides }
+    const properties = Record.filter(merged, (_, key) => !isStorageKey(key))
+    const listed = reply.endpoints?.length ? reply.endpoints : assumedEndpoints(properties)
     return {
       name,
       properties,
-      settings: yield* settingsOf(properties),
-      endpoints: new Set(reply.endpoints?.length ? reply.endpoints : assumedEndpoints(properties)),
-      takesIdempotencyKeys: reply["idempotency-key-lifetime"] !== undefined
+      // How to authenticate is the application's choice, and no override of the server's.
+      settings: yield* settingsOf({ ...properties, "rest.auth.type": settings.authType, "rest.sigv4-enabled": "" }),
+      endpoints: new Set([config.id, ...listed]),
+      takesIdempotencyKeys: reply["idempotency-key-lifetime"] !== undefined,
+      sharesKeys: hasStorageKeys({ ...reply.defaults, ...reply.overrides })
     }
   }).pipe(withOpaqueSpan("iceberg.catalog.config"))

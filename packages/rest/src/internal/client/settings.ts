@@ -28,13 +28,28 @@ export const propertiesOf = ({ credential, properties, token, uri, warehouse }: 
     reveal
   )
 
+/** The AWS keys under `rest.*` or `s3.*`, by the names that storage reads. */
+export const awsKeysIn = (values: Properties, family: "rest" | "s3"): Properties | undefined =>
+  values[`${family}.access-key-id`] === undefined
+    ? undefined
+    : Object.fromEntries(
+        ["access-key-id", "secret-access-key", "session-token"].map((name) => [
+          `s3.${name}`,
+          values[`${family}.${name}`] ?? ""
+        ])
+      )
+
+const authTypes = ["oauth2", "basic", "sigv4", "none"] as const
+
 export interface Settings {
   /** With no trailing slash. */
   readonly uri: string
-  readonly authenticates: boolean
+  readonly authType: (typeof authTypes)[number]
   readonly headers: Properties
   readonly timeoutMs: number
   readonly maxRetries: number
+  /** How long a scan plan may take to be ready. */
+  readonly planTimeoutMs: number
 }
 
 /** The error leaves the text out, since a URL may hold a password. */
@@ -54,9 +69,13 @@ const count = (properties: Properties, name: string, fallback: number): Either.E
 
 export const settingsOf = (properties: Properties): Either.Either<Settings, Invalid | Unsupported> =>
   Either.gen(function* () {
-    const type = properties["rest.auth.type"]?.toLowerCase() ?? "oauth2"
-    if (type !== "oauth2" && type !== "none") {
-      return yield* Either.left(new Unsupported({ feature: `rest.auth.type=${type}` }))
+    const isSigned = properties["rest.sigv4-enabled"]?.toLowerCase() === "true"
+    const type = isSigned ? "sigv4" : (properties["rest.auth.type"]?.toLowerCase() ?? "oauth2")
+    const authType = authTypes.find((known) => known === type)
+    if (authType === undefined) {
+      return yield* Either.left(
+        new Unsupported({ feature: `rest.auth.type=${type}: give an authentication function instead` })
+      )
     }
     const headers = Object.entries(properties)
       .filter(([key]) => key.startsWith("header."))
@@ -67,9 +86,10 @@ export const settingsOf = (properties: Properties): Either.Either<Settings, Inva
     }
     return {
       uri: (yield* httpUrl("The catalog's uri", properties["uri"])).replace(/\/+$/, ""),
-      authenticates: type === "oauth2",
+      authType,
       headers: Object.fromEntries(headers),
       timeoutMs: yield* count(properties, "rest.client.socket-timeout-ms", 60_000),
-      maxRetries: yield* count(properties, "rest.client.max-retries", 5)
+      maxRetries: yield* count(properties, "rest.client.max-retries", 5),
+      planTimeoutMs: yield* count(properties, "rest-scan-planning.poll-timeout-ms", 300_000)
     }
   })

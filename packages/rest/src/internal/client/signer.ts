@@ -8,6 +8,7 @@ import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import * as Protocol from "../../Protocol.js"
 import type { Api } from "./api.js"
+import { filesFolder, writeFolders } from "./grants.js"
 import { httpUrl, type Properties } from "./settings.js"
 import { withOpaqueSpan } from "./span.js"
 
@@ -55,7 +56,8 @@ export const signerOf = <R>(
     )
 
   return {
-    prefix: loaded.metadata.location,
+    prefix: filesFolder(loaded),
+    otherPrefixes: writeFolders(loaded),
     form: signsHeaders && config["signer.form"] !== "presigned" ? "headers" : "presigned",
     sign: (request) => ask(Protocol.endpoints.sign, { ...request, properties: signing?.properties }),
     presign: (requests) =>

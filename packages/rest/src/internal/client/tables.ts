@@ -1,25 +1,25 @@
 import type { CatalogBackend, LoadedTable } from "@effect-iceberg/core/CatalogBackend"
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import type { Credentials } from "@effect-iceberg/core/SessionContext"
-import { Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
-import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
 import type * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Redacted from "effect/Redacted"
 import { LRUCache } from "lru-cache"
 import * as Protocol from "../../Protocol.js"
-import type { Api } from "./api.js"
-import { broughtBy, grantsOf, type Vended, vendedWith } from "./grants.js"
-import { signerOf } from "./signer.js"
+import { isSettled, tableOf } from "./access.js"
+import { type Api, isRefusal } from "./api.js"
+import { firstAccepted, makeNegotiation, type Mode, untried, vendedCredentials } from "./delegation.js"
+import { hasStorageKeys, isLocal, type Loaded, usable, type Vended } from "./grants.js"
+import { readConfig } from "./server.js"
+import type { Properties } from "./settings.js"
 
 /** Who is calling, as far as caches and storage are concerned. */
 export interface Caller {
   /** Equal only for callers with the same authority. */
   readonly key: string
-  readonly credentials: Credentials
+  /** Storage keys of the caller's own. */
+  readonly brought: Vended
 }
 
 export type TableLoading<R> = Pick<
@@ -27,117 +27,202 @@ export type TableLoading<R> = Pick<
   "createTable" | "stageTable" | "registerTable" | "loadTable" | "loadTables"
 >
 
-type Loaded = Protocol.Reply<"loadTable">
+/** A reply, and the table that was made of it if that can serve again. */
+interface Kept<R> {
+  readonly etag: string | undefined
+  readonly loaded: Loaded
+  table?: LoadedTable<R>
+}
 
 const { batchCredentials, createTable, loadCredentials, loadTable, registerTable } = Protocol.endpoints
 
-const vendedCredentials = "vended-credentials"
 const tablesPerBatch = 100
 const concurrency = 16
 const cachedReplyCharacters = 64 * 1024 * 1024
+const remembered = { max: 10_000, ttl: 5 * 60_000 }
+
+/** How Polaris refuses the reply to a table that it has just created. */
+const failedAfterCreating = /^Credential vending was requested for table/
+
+const headersOf = (mode: Mode): Properties => (mode === "" ? {} : { [Protocol.headers.delegation]: mode })
 
 /** The operations that give a table, with what the catalog grants this caller for its files. */
 export const makeTableLoading = <R>(
   api: Api<R>,
-  currentCaller: Effect.Effect<Caller, never, R>,
+  currentCaller: Effect.Effect<Caller, CatalogError, R>,
   ownKeys: boolean
 ): TableLoading<R> => {
-  const { properties, settings } = api.server
-  const delegation = settings.headers[Protocol.headers.delegation] ?? vendedCredentials
-  const delegating = { [Protocol.headers.delegation]: delegation }
+  const negotiation = makeNegotiation(api.server.settings.headers[Protocol.headers.delegation])
+  const modesFor = (caller: Caller): ReadonlyArray<Mode> =>
+    negotiation.modes(ownKeys || caller.brought.length > 0 || api.server.sharesKeys)
+  let generation = 0
 
   // A reply holds its caller's credentials, so each caller has their own. It is reused only after a 304.
-  const replies = new LRUCache<string, { readonly etag: string; readonly loaded: Loaded }>({
-    maxSize: cachedReplyCharacters
-  })
-  const replyKey = (caller: Caller, identifier: Identifier.Identifier, asked: string): string =>
-    `${caller.key} ${asked} ${Identifier.key(identifier)}`
+  const replies = new LRUCache<string, Kept<R>>({ maxSize: cachedReplyCharacters })
+  const agreed = new LRUCache<string, Mode>(remembered)
+  const configs = new LRUCache<string, Properties>(remembered)
+  const keyOf = (caller: Caller, identifier: Identifier.Identifier): string =>
+    `${caller.key} ${Identifier.key(identifier)}`
 
-  const load = Effect.fnUntraced(function* (caller: Caller, identifier: Identifier.Identifier, asked: string) {
-    const key = replyKey(caller, identifier, asked)
-    const known = replies.get(key)
-    const headers = { ...(asked !== "" && delegating), ...(known && { "if-none-match": known.etag }) }
-    const reply = yield* api.send(loadTable, { ...identifier, headers, body: undefined })
-    if (reply.status === 304 && known !== undefined) return known.loaded
+  const fetch = (
+    key: string,
+    identifier: Identifier.Identifier,
+    mode: Mode
+  ): Effect.Effect<Kept<R>, CatalogError, R> => {
+    const replyKey = `${mode} ${key}`
+    const known = replies.get(replyKey)
+    const headers = known?.etag === undefined ? headersOf(mode) : { ...headersOf(mode), "if-none-match": known.etag }
+    return Effect.flatMap(api.send(loadTable, { ...identifier, headers, body: undefined }), (reply) => {
+      if (reply.status === 304 && known !== undefined) return Effect.succeed(known)
+      return Either.map(loadTable.reply.decode(reply.text), (loaded) => {
+        const kept = { etag: reply.header("etag"), loaded }
+        if (kept.etag === undefined) replies.delete(replyKey)
+        else replies.set(replyKey, kept, { size: reply.text.length })
+        return kept
+      })
+    })
+  }
 
-    const loaded = yield* loadTable.reply.decode(reply.text)
-    const etag = reply.headers["etag"]
-    if (etag === undefined) replies.delete(key)
-    else replies.set(key, { etag, loaded }, { size: reply.text.length })
-    return loaded
-  })
+  const load = (caller: Caller, identifier: Identifier.Identifier): Effect.Effect<Kept<R>, CatalogError, R> => {
+    const key = keyOf(caller, identifier)
+    const negotiate = (): Effect.Effect<Kept<R>, CatalogError, R> =>
+      negotiation
+        .run(
+          modesFor(caller),
+          (mode) => fetch(key, identifier, mode),
+          ({ loaded }) => isSettled(api, identifier, loaded)
+        )
+        .pipe(
+          Effect.map(({ mode, reply }) => {
+            agreed.set(key, mode)
+            return reply
+          })
+        )
+    const mode = agreed.get(key)
+    return mode === undefined ? negotiate() : Effect.catchIf(fetch(key, identifier, mode), isRefusal, negotiate)
+  }
 
-  const renew = (caller: Caller, identifier: Identifier.Identifier): Effect.Effect<Vended, CatalogError, R> =>
-    Effect.suspend(() => {
-      // The remembered reply has the credentials that are running out.
-      replies.delete(replyKey(caller, identifier, delegation))
-      return api.offers(loadCredentials)
-        ? Effect.map(api.call(loadCredentials, { ...identifier, body: undefined }), (r) => r["storage-credentials"])
-        : Effect.map(load(caller, identifier, delegation), (r) => vendedWith(r, r["storage-credentials"] ?? []))
+  /** Storage keys in the configuration serve only a caller who is given them too. */
+  const keysInConfig = (caller: Caller, loaded: Loaded): Effect.Effect<Vended, CatalogError, R> =>
+    Effect.gen(function* () {
+      const config =
+        configs.get(caller.key) ??
+        (yield* readConfig(api).pipe(
+          Effect.map(({ defaults, overrides }) => ({ ...defaults, ...overrides })),
+          Effect.catchTag("Forbidden", () => Effect.succeed({})),
+          Effect.tap((read) => void configs.set(caller.key, read))
+        ))
+      return hasStorageKeys(config) ? usable(loaded, [], config) : []
     })
 
-  const tableOf = (
+  const needsConfig = (loaded: Loaded, vended: Vended): boolean =>
+    api.server.sharesKeys && !isLocal(loaded) && usable(loaded, vended).length === 0
+
+  const renew = (
+    identifier: Identifier.Identifier,
+    loaded: Loaded,
+    wasVended: boolean
+  ): Effect.Effect<Vended, CatalogError, R> =>
+    Effect.gen(function* () {
+      const caller = yield* currentCaller
+      if (!wasVended) {
+        configs.delete(caller.key)
+        return [...(needsConfig(loaded, []) ? yield* keysInConfig(caller, loaded) : []), ...caller.brought]
+      }
+      // The remembered replies have the credentials that are running out.
+      for (const mode of modesFor(caller)) replies.delete(`${mode} ${keyOf(caller, identifier)}`)
+      const fresh = api.offers(loadCredentials)
+        ? { ...(yield* api.call(loadCredentials, { ...identifier, body: undefined })), config: {} }
+        : (yield* load(caller, identifier)).loaded
+      return [...usable(loaded, fresh["storage-credentials"] ?? [], fresh.config), ...caller.brought]
+    })
+
+  const asTable = (
     caller: Caller,
     identifier: Identifier.Identifier,
     loaded: Loaded,
     vended: Vended = loaded["storage-credentials"] ?? []
-  ): Either.Either<LoadedTable<R>, CatalogError> => {
-    const config = { ...properties, ...loaded.config }
-    // Such a catalog may hide rows or columns in the plans that it makes.
-    if (config["scan-planning-mode"] === "server") {
-      return Either.left(new Unsupported({ feature: "scan planning on the server, which this catalog requires" }))
-    }
-    const signer = signerOf(api, identifier, loaded, config)
-    const brought = broughtBy(caller.credentials)
-    // Whoever creates a table may choose its UUID, but not the location of another.
-    const table = [loaded.metadata.tableUuid, loaded.metadata.location, loaded.config[Protocol.tableConfig.entryId]]
-    // Only a vended credential shows, without a request, that this caller may read what another one fetched.
-    const isPrivate = signer !== undefined || brought.length > 0
-    const notOwned = loaded.config[Protocol.tableConfig.notOwned]
-    return Either.map(ReadRestrictions.fromJson(loaded["read-restrictions"], loaded.metadata), (restrictions) => ({
-      restrictions,
-      entryId: loaded.config[Protocol.tableConfig.entryId],
-      whyNotOwned: notOwned === undefined ? undefined : Effect.succeed(notOwned),
-      metadata: loaded.metadata,
-      metadataLocation: loaded["metadata-location"],
-      access: {
-        cacheScope: JSON.stringify([settings.uri, properties["prefix"], table, isPrivate ? caller.key : ""]),
-        config: Redacted.make(config),
-        grants: grantsOf([...vendedWith(loaded, vended), ...brought]),
-        renew: Effect.map(renew(caller, identifier), (fresh) => grantsOf([...fresh, ...brought])),
-        signer,
+  ): Effect.Effect<LoadedTable<R>, CatalogError, R> => {
+    const withKeys = (brought: Vended) =>
+      tableOf(api, {
+        identifier,
+        loaded,
+        vended,
+        brought,
+        renew: renew(identifier, loaded, usable(loaded, vended).length > 0),
+        callerKey: caller.key,
+        generation,
         ownKeys
-      }
-    }))
+      })
+    return needsConfig(loaded, vended)
+      ? Effect.flatMap(keysInConfig(caller, loaded), (keys) => withKeys([...keys, ...caller.brought]))
+      : withKeys(caller.brought)
   }
 
-  const asTable = (
-    identifier: Identifier.Identifier,
-    request: (caller: Caller) => Effect.Effect<Loaded, CatalogError, R>
-  ): Effect.Effect<LoadedTable<R>, CatalogError, R> =>
-    Effect.flatMap(currentCaller, (caller) =>
-      Effect.flatMap(request(caller), (loaded) => tableOf(caller, identifier, loaded))
-    )
-
-  const loadOne = (identifier: Identifier.Identifier) =>
-    asTable(identifier, (caller) => load(caller, identifier, delegation))
-
-  const create = (staged: boolean) => (identifier: Identifier.Identifier, definition: TableMetadata.Definition) =>
-    asTable(identifier, () =>
-      api.call(createTable, {
-        ...identifier,
-        headers: delegating,
-        body: {
-          name: identifier.name,
-          schema: definition.schema,
-          location: definition.location,
-          "partition-spec": definition.spec,
-          "write-order": definition.sortOrder,
-          "stage-create": staged,
-          properties: definition.properties
-        }
+  const loadAs = (caller: Caller, identifier: Identifier.Identifier): Effect.Effect<LoadedTable<R>, CatalogError, R> =>
+    Effect.flatMap(load(caller, identifier), (kept) => {
+      if (kept.table !== undefined) return Effect.succeed(kept.table)
+      return Effect.tap(asTable(caller, identifier, kept.loaded), (table) => {
+        // Plans, and keys from elsewhere, change while the reply does not.
+        const isConstant =
+          table.access.planGrants === undefined && caller.brought.length === 0 && !api.server.sharesKeys
+        if (isConstant) kept.table = table
       })
+    })
+
+  /** A request that adds a table succeeds only once, so further modes are tried by loading the table. */
+  const add = (
+    identifier: Identifier.Identifier,
+    request: (headers: Properties) => Effect.Effect<Loaded, CatalogError, R>
+  ): Effect.Effect<LoadedTable<R>, CatalogError, R> =>
+    Effect.gen(function* () {
+      const caller = yield* currentCaller
+      const modes = modesFor(caller)
+      const attempt = (mode: Mode) =>
+        Effect.catchIf(
+          request(headersOf(mode)),
+          (error) => error._tag === "Invalid" && failedAfterCreating.test(error.reason),
+          (error) =>
+            Effect.mapBoth(load(caller, identifier), { onFailure: () => error, onSuccess: ({ loaded }) => loaded })
+        )
+      agreed.delete(keyOf(caller, identifier))
+      const { mode, reply } = yield* firstAccepted(modes, attempt)
+      const added = asTable(caller, identifier, reply)
+      return yield* untried(modes, mode).length > 0 && !isSettled(api, identifier, reply)
+        ? Effect.orElse(loadAs(caller, identifier), () => added)
+        : added
+    })
+
+  const create = (
+    identifier: Identifier.Identifier,
+    definition: TableMetadata.Definition,
+    staged: boolean,
+    headers: Properties
+  ) =>
+    api.call(createTable, {
+      ...identifier,
+      headers,
+      body: {
+        name: identifier.name,
+        schema: definition.schema,
+        location: definition.location,
+        "partition-spec": definition.spec,
+        "write-order": definition.sortOrder,
+        "stage-create": staged,
+        properties: definition.properties
+      }
+    })
+
+  const stage: TableLoading<R>["stageTable"] = Effect.fnUntraced(function* (identifier, definition) {
+    const caller = yield* currentCaller
+    const { reply } = yield* negotiation.run(
+      modesFor(caller),
+      (mode) => create(identifier, definition, true, headersOf(mode)),
+      (loaded) => isSettled(api, identifier, loaded)
     )
+    // SeaweedFS names the metadata file that a staged table will have, which would mark the table as existing.
+    return { ...(yield* asTable(caller, identifier, reply)), metadataLocation: undefined }
+  })
 
   /** A caller who is refused credentials still gets the metadata, as from a single load. */
   const vendAll = (identifiers: ReadonlyArray<Identifier.Identifier>) =>
@@ -150,7 +235,9 @@ export const makeTableLoading = <R>(
 
   const loadTogether = Effect.fnUntraced(function* (identifiers: ReadonlyArray<Identifier.Identifier>) {
     const caller = yield* currentCaller
-    const loadAll = Effect.forEach(identifiers, (one) => Effect.either(load(caller, one, "")), { concurrency })
+    const loadAll = Effect.forEach(identifiers, (one) => Effect.either(fetch(keyOf(caller, one), one, "")), {
+      concurrency
+    })
     const [results, vended] = yield* Effect.all([loadAll, vendAll(identifiers)], { concurrency: 2 })
     const finish = (
       identifier: Identifier.Identifier,
@@ -161,31 +248,33 @@ export const makeTableLoading = <R>(
         return Protocol.fromErrorModel(loadCredentials, error, { catalog: api.server.name, ...identifier })
       }
       // A server that cannot vend for a table may offer to sign for it, which only a load tells.
-      return credentials?.length === 0 ? loadOne(identifier) : tableOf(caller, identifier, loaded, credentials ?? [])
+      return credentials?.length === 0
+        ? loadAs(caller, identifier)
+        : asTable(caller, identifier, loaded, credentials ?? [])
     }
     return yield* Effect.forEach(
       Arr.zip(identifiers, results),
-      ([identifier, result]) => Effect.either(Effect.flatMap(result, (loaded) => finish(identifier, loaded))),
+      ([identifier, result]) => Effect.either(Effect.flatMap(result, ({ loaded }) => finish(identifier, loaded))),
       { concurrency }
     )
   })
 
-  const batches = api.offers(batchCredentials) && delegation === vendedCredentials
+  const batches = api.offers(batchCredentials) && negotiation.modes(true)[0] === vendedCredentials
 
   return {
-    createTable: create(false),
-    // SeaweedFS names the metadata file that a staged table will have, which would mark the table as existing.
-    stageTable: (identifier, definition) =>
-      Effect.map(create(true)(identifier, definition), (table) => ({ ...table, metadataLocation: undefined })),
-    registerTable: (identifier, metadataLocation, options) =>
-      asTable(identifier, () =>
-        api.call(registerTable, {
-          ...identifier,
-          headers: delegating,
-          body: { name: identifier.name, "metadata-location": metadataLocation, overwrite: options?.overwrite }
+    createTable: (identifier, definition) =>
+      add(identifier, (headers) => create(identifier, definition, false, headers)),
+    stageTable: stage,
+    registerTable: (identifier, metadataLocation, options) => {
+      const body = { name: identifier.name, "metadata-location": metadataLocation, overwrite: options?.overwrite }
+      return add(identifier, (headers) =>
+        Effect.tap(api.call(registerTable, { ...identifier, headers, body }), () => {
+          generation++
+          replies.clear()
         })
-      ),
-    loadTable: loadOne,
+      )
+    },
+    loadTable: (identifier) => Effect.flatMap(currentCaller, (caller) => loadAs(caller, identifier)),
     loadTables: batches ? loadTogether : undefined
   }
 }

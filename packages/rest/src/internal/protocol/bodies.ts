@@ -25,9 +25,16 @@ const properties = Schema.optionalWith(Json.StringMap, { nullable: true, default
 
 /** Some servers write an unset property as `null`, and a flag or a number bare. */
 const Config = Schema.transform(
-  Schema.Record({ key: Schema.String, value: Schema.NullOr(Schema.Union(Schema.String, Schema.Number, Schema.Boolean)) }),
+  Schema.Record({
+    key: Schema.String,
+    value: Schema.NullOr(Schema.Union(Schema.String, Schema.Number, Schema.Boolean))
+  }),
   Json.StringMap,
-  { strict: true, decode: (given) => Record.map(Record.filter(given, Predicate.isNotNull), String), encode: (map) => map }
+  {
+    strict: true,
+    decode: (given) => Record.map(Record.filter(given, Predicate.isNotNull), String),
+    encode: (map) => map
+  }
 )
 
 const config = Schema.optionalWith(Config, { nullable: true, default: () => ({}) })
@@ -114,7 +121,9 @@ export const LoadedTable = Schema.Struct({
   metadata: TableMetadata.FromJson,
   config,
   "storage-credentials": optional(Schema.Array(StorageCredential)),
-  "remote-signing-config": optional(Schema.Struct({ properties: optional(Json.StringMap), headers: optional(Headers) })),
+  "remote-signing-config": optional(
+    Schema.Struct({ properties: optional(Json.StringMap), headers: optional(Headers) })
+  ),
   /** For `ReadRestrictions.fromJson`, which needs the metadata. */
   "read-restrictions": optional(Schema.Unknown)
 })
@@ -214,11 +223,13 @@ export const LoadedView = Schema.Struct({
   config
 })
 
-export const ViewCommit = withLastColumnIds(Schema.Struct({
-  identifier: optional(Identifier),
-  requirements: list(Schema.Struct({ type: Schema.Literal("assert-view-uuid"), uuid: Schema.String })),
-  updates: Schema.Array(ViewUpdate.FromJson)
-}))
+export const ViewCommit = withLastColumnIds(
+  Schema.Struct({
+    identifier: optional(Identifier),
+    requirements: list(Schema.Struct({ type: Schema.Literal("assert-view-uuid"), uuid: Schema.String })),
+    updates: Schema.Array(ViewUpdate.FromJson)
+  })
+)
 
 export const Health = Schema.Struct({ status: Schema.String })
 

@@ -58,6 +58,10 @@ export interface Cloud {
   readonly baseUrl: (properties: Properties, file: Remote) => Either<string, CatalogError>
   /** Adds the headers that the settings call for. */
   readonly prepare: (call: Call, properties: Properties) => Effect<Headers, CatalogError>
+  /** The headers that let the store check a call's content, if the settings call for any. */
+  readonly checksum?: (call: Call, properties: Properties) => Effect<Headers, CatalogError> | undefined
+  /** The settings for this bucket that a refusal shows to be needed. */
+  readonly correctionOf?: (call: Call, response: Response) => Properties | undefined
   readonly authorize: (request: Request, properties: Properties, file: File) => Either<Request, CatalogError>
   /** Whether the store takes a range that counts from the end. */
   readonly suffixRanges: boolean

@@ -1,59 +1,51 @@
-/** Pooled HTTP. A failure keeps only the host and an error code, since URLs and headers carry credentials. */
+/** Requests to the clouds: how they are encoded, and when they are tried again. */
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import * as Schedule from "effect/Schedule"
+import * as Random from "effect/Random"
 import type { Scope } from "effect/Scope"
-import { createReadStream } from "node:fs"
-import { Agent, type Dispatcher } from "undici"
+import * as Pool from "../../private/Http.js"
+import { first, type Properties } from "../properties.js"
 
-export type Headers = Readonly<Record<string, string>>
-
-/** A body that is read from disk on each attempt. */
-export interface FileBody {
-  readonly path: string
-  readonly size: number
-}
-
-export interface Request {
-  readonly method: string
-  /** Percent-encoded, and sent exactly as it is. */
-  readonly url: string
-  readonly headers: Headers
-  readonly body?: Uint8Array | FileBody | undefined
-}
-
-export interface Response {
-  readonly status: number
-  readonly header: (name: string) => string | undefined
-  readonly body: Buffer
-}
+export { type FileBody, type Headers, type Request, type Response, splitUrl } from "../../private/Http.js"
 
 /** A failure that another attempt may not meet. */
-export class Transient extends Data.TaggedError("Transient")<{ readonly reason: string }> {}
+export class Transient extends Data.TaggedError("Transient")<{
+  readonly reason: string
+  /** Set where the store asks for fewer requests: the least wait that it wants, which may be 0. */
+  readonly throttledMs?: number | undefined
+}> {}
 
-export type Http = (request: Request) => Effect.Effect<Response, Transient>
+export type Http = (request: Pool.Request) => Effect.Effect<Pool.Response, Transient>
 
-const maxBodyBytes = 2 ** 31 - 1
+const maxFaults = 6
+const longestThrottleMs = 120_000
+const longestPauseMs = 20_000
 
-const backoff = Schedule.exponential("100 millis").pipe(Schedule.jittered, Schedule.intersect(Schedule.recurs(5)))
-
-/** Tries again at once, for a pooled connection that the store had closed, and then five times in three seconds. */
-export const retryTransient = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.catchIf(
-    self,
-    (error) => error instanceof Transient,
-    () => Effect.retry(self, { schedule: backoff, while: (error) => error instanceof Transient })
-  )
+/**
+ * After a fault it tries again at once, for a pooled connection that the store had closed, and then five times in three
+ * seconds. Throttling lasts while a store scales up, so that is waited out for two minutes.
+ */
+export const retryTransient = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
+  const attempt = (faults: number, throttles: number, throttledForMs: number): Effect.Effect<A, E, R> =>
+    Effect.catchAll(self, (error) => {
+      if (!(error instanceof Transient)) return Effect.fail(error)
+      return Effect.flatMap(Random.nextRange(0.8, 1.2), (jitter) => {
+        if (error.throttledMs === undefined) {
+          if (faults === maxFaults) return Effect.fail(error)
+          const next = attempt(faults + 1, throttles, throttledForMs)
+          return faults === 0 ? next : Effect.delay(next, 50 * 2 ** faults * jitter)
+        }
+        const waitMs = Math.max(error.throttledMs, Math.min(200 * 2 ** throttles, longestPauseMs) * jitter)
+        return throttledForMs + waitMs > longestThrottleMs
+          ? Effect.fail(error)
+          : Effect.delay(attempt(faults, throttles + 1, throttledForMs + waitMs), waitMs)
+      })
+    })
+  return attempt(0, 0, 0)
+}
 
 export const isTransient = (status: number): boolean =>
   status === 408 || status === 429 || (status >= 500 && status !== 501)
-
-/** Splits a URL without normalizing it, as `URL` would. */
-export const splitUrl = (url: string): { readonly origin: string; readonly path: string; readonly query: string } => {
-  const [, origin = "", path, query = ""] = /^([^/]*\/\/[^/?]*)([^?]*)\??(.*)$/s.exec(url) ?? []
-  return { origin, path: path || "/", query }
-}
 
 /** The strict percent-encoding that all three clouds sign. */
 export const encode = (text: string): string =>
@@ -71,62 +63,18 @@ export const encodeQuery = (query: Query): string =>
 export const withQuery = (url: string, query: string): string =>
   query === "" ? url : `${url}${url.includes("?") ? "&" : "?"}${query}`
 
-const coded = (code: string): Error => Object.assign(new Error(code), { code })
+export const httpOver =
+  (send: Pool.Send): Http =>
+  (request) =>
+    Effect.mapError(
+      send(request),
+      ({ code }) => new Transient({ reason: `the request to ${URL.parse(request.url)?.host} failed with ${code}` })
+    )
 
-const send = (agent: Dispatcher, { method, url, headers, body }: Request): Effect.Effect<Response, Transient> =>
-  Effect.async((resume) => {
-    const { origin, path, query } = splitUrl(url)
-    const chunks: Array<Buffer> = []
-    let received = 0
-    let head: Omit<Response, "body"> | undefined
-    let running: Dispatcher.DispatchController | undefined
-    let interrupted = false
-
-    const fail = (error: unknown): void => {
-      const code = Predicate.hasProperty(error, "code") ? String(error.code) : "a broken reply"
-      resume(Effect.fail(new Transient({ reason: `the request to ${URL.parse(origin)?.host} failed with ${code}` })))
-    }
-
-    const handler: Dispatcher.DispatchHandler = {
-      onRequestStart: (controller) => {
-        running = controller
-        if (interrupted) controller.abort(coded("ABORTED"))
-      },
-      onResponseStart: (controller, status, fields) => {
-        head = { status, header: (name) => fields[name]?.toString() }
-        if (Number(fields["content-length"]) > maxBodyBytes) controller.abort(coded("BODY_OVER_2_GIB"))
-      },
-      onResponseData: (controller, chunk) => {
-        received += chunk.length
-        if (received > maxBodyBytes) controller.abort(coded("BODY_OVER_2_GIB"))
-        else chunks.push(chunk)
-      },
-      onResponseEnd: () =>
-        head === undefined
-          ? fail(undefined)
-          : resume(Effect.succeed({ ...head, body: Buffer.concat(chunks, received) })),
-      onResponseError: (_, error) => fail(error)
-    }
-
-    const content =
-      body === undefined || body instanceof Uint8Array
-        ? { headers, body: body ?? null }
-        : { headers: { ...headers, "content-length": String(body.size) }, body: createReadStream(body.path) }
-    try {
-      agent.dispatch({ origin, path: withQuery(path, query), method, ...content }, handler)
-    } catch (error) {
-      fail(error)
-    }
-    return Effect.sync(() => {
-      interrupted = true
-      running?.abort(coded("ABORTED"))
-    })
-  })
-
-/** Redirects are not followed: a credential goes only where it was addressed. */
-export const makeHttp: Effect.Effect<Http, never, Scope> = Effect.acquireRelease(
-  Effect.sync(
-    () => new Agent({ connections: 64, connectTimeout: 10_000, headersTimeout: 60_000, bodyTimeout: 60_000 })
-  ),
-  (agent) => Effect.promise(() => agent.destroy())
-).pipe(Effect.map((agent) => (request) => send(agent, request)))
+export const makeHttp = (properties: Properties): Effect.Effect<Http, never, Scope> =>
+  Pool.make({
+    connections: 64,
+    maxBodyBytes: 2 ** 31 - 1,
+    silenceMs: 60_000,
+    proxy: first(properties, "http-client.proxy-endpoint")
+  }).pipe(Effect.map(httpOver))

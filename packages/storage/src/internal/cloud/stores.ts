@@ -1,5 +1,6 @@
 /** The three clouds as one store. This is the module that is loaded when the first cloud file is touched. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
+import { AccessDenied } from "@effect-iceberg/core/StorageError"
 import * as Arr from "effect/Array"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
@@ -7,10 +8,12 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { LRUCache } from "lru-cache"
 import * as Location from "../../Location.js"
 import { adls } from "../adls/cloud.js"
 import type { Authorities } from "../authorities.js"
 import { gcs } from "../gcs/cloud.js"
+import { refuseOwn } from "../honoured.js"
 import type { Properties } from "../properties.js"
 import { s3 } from "../s3/cloud.js"
 import type { Store } from "../Store.js"
@@ -36,6 +39,28 @@ const openStore = <R>(shared: Shared, authorities: Authorities<R>): Store<Locati
 
   const remove = (file: File): Effect.Effect<void, CatalogError, R> =>
     send("delete", file, { ...cloudOf(file).remove(file), accept: [404] }, () => Either.void)
+
+  let signsBulkDeletes = true
+
+  /** Nessie's signer takes only requests about one object. */
+  const removeBatch = (batch: Arr.NonEmptyReadonlyArray<File>): Effect.Effect<void, CatalogError, R> => {
+    const [head] = batch
+    if (head.store === "s3" && authorities.settings["s3.delete-enabled"]?.toLowerCase() === "false") {
+      return new AccessDenied({ location: head.text, reason: "s3.delete-enabled is false" })
+    }
+    const isSigned = Either.getOrUndefined(authorities.find(head))?.kind === "signer"
+    const { removeMany } = cloudOf(head)
+    const oneByOne = Effect.forEach(batch, remove, { concurrency: 16, discard: true })
+    if (batch.length === 1 || removeMany === undefined || (isSigned && !signsBulkDeletes)) return oneByOne
+    return Effect.catchIf(
+      removeMany(send, batch),
+      ({ _tag }) => isSigned && (_tag === "Forbidden" || _tag === "Invalid" || _tag === "Unsupported"),
+      () => {
+        signsBulkDeletes = false
+        return oneByOne
+      }
+    )
+  }
 
   /** Files with equal keys can be deleted by one request. XML cannot carry control characters. */
   const batchKey = (file: File): string => {
@@ -66,14 +91,24 @@ const openStore = <R>(shared: Shared, authorities: Authorities<R>): Store<Locati
     delete: (files) =>
       Effect.forEach(
         Object.values(Arr.groupBy(files, batchKey)).flatMap((group) => Arr.chunksOf(group, 1000)),
-        (batch) => (batch.length > 1 ? cloudOf(batch[0]).removeMany?.(send, batch) : undefined) ?? remove(batch[0]),
+        removeBatch,
         { concurrency: 16, discard: true }
       )
   }
 }
 
 export const makeStores = (properties: Properties): Effect.Effect<OpenStore, never, Scope> =>
-  Effect.map(makeHttp, (http): OpenStore => {
-    const shared = { http, own: makeOwn(properties), cloudOf }
+  Effect.map(makeHttp(properties), (http): OpenStore => {
+    const shared: Shared = {
+      http,
+      own: makeOwn(properties),
+      cloudOf,
+      refusals: {
+        s3: refuseOwn(properties, "s3"),
+        gcs: refuseOwn(properties, "gcs"),
+        adls: refuseOwn(properties, "adls")
+      },
+      corrections: new LRUCache({ max: 1000 })
+    }
     return (authorities) => openStore(shared, authorities)
   })

@@ -7,14 +7,17 @@ import * as Redacted from "effect/Redacted"
 import type { Scope } from "effect/Scope"
 import type { Delegation } from "../../Delegation.js"
 import * as Location from "../../Location.js"
+import { s3BucketUrl } from "../address.js"
 import { adlsIssuer } from "../adls/issuer.js"
 import type { File } from "../cloud/Cloud.js"
-import { makeHttp } from "../cloud/http.js"
+import { encodePath, makeHttp } from "../cloud/http.js"
 import { makeOwn } from "../cloud/own.js"
 import { gcsIssuer } from "../gcs/issuer.js"
+import { refuseOwn } from "../honoured.js"
 import { first, type Properties } from "../properties.js"
 import { s3Issuer } from "../s3/issuer.js"
 import { parseDeletion, parseUri, signRequest } from "../s3/requests.js"
+import { makeWriteCheck } from "../s3/unsignedHeaders.js"
 
 const presignedSeconds = 900
 
@@ -22,9 +25,11 @@ const presignedSeconds = 900
 const isAmbiguous = ({ store, key }: File): boolean =>
   /^\/|\/\/|\p{Cc}/u.test(key) || (store === "adls" && /\.(?:\/|$)/.test(key))
 
-const remote = (text: string): Either.Either<File, CatalogError> =>
+const remote = (properties: Properties, text: string): Either.Either<File, CatalogError> =>
   Either.flatMap(Location.parse(text), (location): Either.Either<File, CatalogError> => {
     if (location.store === "file") return Either.left(new Invalid({ reason: `${text} is not in a cloud` }))
+    const refusal = refuseOwn(properties, location.store)
+    if (refusal !== undefined) return Either.left(refusal)
     const file = { ...location, text }
     return isAmbiguous(file)
       ? Either.left(new Forbidden({ reason: `the store may take ${JSON.stringify(text)} for another location` }))
@@ -45,13 +50,21 @@ const asOwnFault = <A>(self: Effect.Effect<A, CatalogError>): Effect.Effect<A, C
 export const makeLender = (
   properties: Properties
 ): Effect.Effect<Omit<Delegation, "settings" | "canVend">, never, Scope> =>
-  Effect.map(makeHttp, (http) => {
+  Effect.map(makeHttp(properties), (http) => {
     const own = makeOwn(properties)
     const issuers = { s3: s3Issuer(http, own), gcs: gcsIssuer(http, own), adls: adlsIssuer(http, own) }
+    const checkWrite = makeWriteCheck(http)
+
+    /** The process's own keys reach every table, so only the signature confines a request that they sign. */
+    const ownS3Keys = (method: string, url: string): Effect.Effect<Properties, CatalogError> =>
+      Effect.tap(asOwnFault(own.credentials({ store: "s3", text: url })), (keys) =>
+        method === "GET" || method === "HEAD" ? Effect.void : checkWrite(keys, url)
+      )
+
     return {
       vend: (loan) =>
         Effect.gen(function* () {
-          const folder = yield* remote(Location.normalize(loan.folder))
+          const folder = yield* remote(properties, Location.normalize(loan.folder))
           const { config, expiresAtMs } = yield* issuers[folder.store].vend(folder, loan, yield* lifetimeOf(properties))
           return { prefix: loan.folder, config: Redacted.make(config), expiresAtMs }
         }).pipe(asOwnFault),
@@ -63,15 +76,18 @@ export const makeLender = (
       signS3: (request, credential) =>
         Effect.flatMap(
           credential === undefined
-            ? asOwnFault(own.credentials({ store: "s3", text: request.bucketUrl }))
+            ? ownS3Keys(request.method, `${request.bucketUrl}/${encodePath(request.key)}`)
             : Effect.succeed({ ...properties, ...Redacted.value(credential.config) }),
           (keys) => signRequest(keys, request)
         ),
 
       presign: ({ method, location }, credential) =>
         Effect.gen(function* () {
-          const file = yield* remote(location)
+          const file = yield* remote(properties, location)
           if (file.key === "") return yield* new Forbidden({ reason: `${location} is not an object` })
+          if (file.store === "s3" && credential === undefined) {
+            yield* ownS3Keys(method, `${yield* s3BucketUrl(properties, file)}/${encodePath(file.key)}`)
+          }
           const expiresAtMs = Math.min(Date.now() + presignedSeconds * 1000, credential?.expiresAtMs ?? Infinity)
           const keys = credential && Redacted.value(credential.config)
           const { url, headers } = yield* issuers[file.store].presign(file, method, presignedSeconds, keys)

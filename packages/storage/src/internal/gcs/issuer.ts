@@ -18,7 +18,9 @@ const accessBoundary = (folder: File, access: Loan["access"]): object => {
   const bucket = `projects/_/buckets/${folder.bucket}`
   const prefix = keyPrefix(folder)
   // A JSON string is also a string of the condition language.
-  const objects = `resource.name.startsWith(${JSON.stringify(`${bucket}/objects/${prefix}`)})`
+  const under = (kind: string): string => `resource.name.startsWith(${JSON.stringify(`${bucket}/${kind}/${prefix}`)})`
+  // In a bucket with a hierarchical namespace, a write also creates the folders on its way.
+  const objects = (access === "read" ? ["objects"] : ["objects", "folders"]).map(under).join(" || ")
   const listings = `api.getAttribute("storage.googleapis.com/objectListPrefix", "").startsWith(${JSON.stringify(prefix)})`
   const rule = {
     availableResource: `//storage.googleapis.com/${bucket}`,

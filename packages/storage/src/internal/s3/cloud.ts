@@ -6,13 +6,16 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { createHash, subtle } from "node:crypto"
+import { createReadStream } from "node:fs"
 import { unescape } from "node:querystring"
 import * as Location from "../../Location.js"
-import { s3BucketUrl, s3Region } from "../address.js"
+import { expressZone, s3BucketUrl, s3Region } from "../address.js"
 import type { Call, Cloud, File } from "../cloud/Cloud.js"
-import { encodePath, type Headers, Transient } from "../cloud/http.js"
+import { encodePath, encodeQuery, type Headers, Transient } from "../cloud/http.js"
 import { escapeXml, orEmpty, readXml } from "../cloud/replies.js"
-import { first, isTrue, type Properties } from "../properties.js"
+import { attempt } from "../local.js"
+import { first, isTrue, type Properties, tagPrefix } from "../properties.js"
+import { correctionOf } from "./corrections.js"
 import { keysOf, sha256, type Signing, signHeaders } from "./sigv4.js"
 
 const Started = Schema.Struct({ InitiateMultipartUploadResult: Schema.Struct({ UploadId: Schema.String }) })
@@ -49,20 +52,34 @@ export const creationHeaders = (properties: Properties): Either.Either<Headers, 
     return Either.left(new Unsupported({ feature: `s3.sse.type=${type}` }))
   const key = type.endsWith("kms") ? first(properties, "s3.sse.key") : undefined
   const storageClass = first(properties, "s3.write.storage-class")
+  const acl = first(properties, "s3.acl")
+  const tags = Object.entries(properties).flatMap(([name, value]): Array<[string, string]> =>
+    name.startsWith(tagPrefix) ? [[name.slice(tagPrefix.length), value]] : []
+  )
   return Either.right({
+    ...(acl === undefined ? {} : { "x-amz-acl": acl }),
+    ...(tags.length === 0 ? {} : { "x-amz-tagging": encodeQuery(Object.fromEntries(tags)) }),
     ...(encryption === undefined ? {} : { "x-amz-server-side-encryption": encryption }),
     ...(key === undefined ? {} : { "x-amz-server-side-encryption-aws-kms-key-id": key }),
     ...(storageClass === undefined ? {} : { "x-amz-storage-class": storageClass })
   })
 }
 
-export const signingOf = (properties: Properties): Either.Either<Signing, Invalid> =>
+export const payerHeader = (properties: Properties): Headers =>
+  isTrue(properties["s3.requester-pays"]) ? { "x-amz-request-payer": "requester" } : {}
+
+export const signingOf = (properties: Properties, bucket = ""): Either.Either<Signing, Invalid> =>
   Either.map(
     Either.fromNullable(
       keysOf(properties),
-      () => new Invalid({ reason: "Signing for S3 needs both s3.access-key-id and s3.secret-access-key" })
+      () => new Invalid({ reason: "Signing for AWS needs both an access-key-id and a secret-access-key" })
     ),
-    (keys) => ({ keys, region: s3Region(properties), service: "s3", date: new Date() })
+    (keys) => ({
+      keys,
+      region: s3Region(properties),
+      service: expressZone(bucket) ? "s3express" : "s3",
+      date: new Date()
+    })
   )
 
 const emptyHash = sha256("")
@@ -74,6 +91,20 @@ const payloadHash = (body: Call["body"]): Effect.Effect<string> => {
   if (body.length < 1 << 18) return Effect.succeed(sha256(body))
   return Effect.promise(async () => Buffer.from(await subtle.digest("SHA-256", body)).toString("hex"))
 }
+
+const md5Of = (body: NonNullable<Call["body"]>): Effect.Effect<string, CatalogError> =>
+  body instanceof Uint8Array
+    ? Effect.succeed(createHash("md5").update(body).digest("base64"))
+    : attempt("write", body.path, async () => {
+        const hash = createHash("md5")
+        for await (const bytes of createReadStream(body.path)) hash.update(bytes)
+        return hash.digest("base64")
+      })
+
+const checksum: Cloud["checksum"] = ({ body, method }, properties) =>
+  method === "PUT" && body !== undefined && isTrue(properties["s3.checksum-enabled"])
+    ? Effect.map(md5Of(body), (md5) => ({ "content-md5": md5 }))
+    : undefined
 
 const pathOf = (file: File): string => `/${encodePath(file.key)}`
 
@@ -119,7 +150,8 @@ const listPage: Cloud["listPage"] = (send, folder, prefix, token) => {
 
 const deletionFailure = (location: string, code: string): CatalogError | Transient => {
   const reason = `the store answered ${code}`
-  if (code === "InternalError" || code === "SlowDown") return new Transient({ reason })
+  if (code === "InternalError") return new Transient({ reason })
+  if (code === "SlowDown") return new Transient({ reason, throttledMs: 0 })
   return code === "AccessDenied"
     ? new AccessDenied({ location, reason })
     : new StorageFailure({ operation: "delete", location, reason })
@@ -128,7 +160,10 @@ const deletionFailure = (location: string, code: string): CatalogError | Transie
 const removeMany: Cloud["removeMany"] = (send, files) => {
   const objects = files.map(({ key }) => `<Object><Key>${escapeXml(key)}</Key></Object>`)
   const body = Buffer.from(`<Delete><Quiet>true</Quiet>${objects.join("")}</Delete>`)
-  const headers = { "content-md5": createHash("md5").update(body).digest("base64") }
+  // Directory buckets take no MD5.
+  const headers: Headers = expressZone(files[0].bucket)
+    ? { "x-amz-checksum-sha256": createHash("sha256").update(body).digest("base64") }
+    : { "content-md5": createHash("md5").update(body).digest("base64") }
   return send("delete", files[0], { method: "POST", path: "/", query: { delete: "" }, headers, body }, (response) =>
     Either.flatMap(readXml(Deleted)(response), ({ DeleteResult }) => {
       const error = DeleteResult?.Error?.find(({ Code }) => Code !== "NoSuchKey")
@@ -146,12 +181,17 @@ export const s3: Cloud = {
         ? creationHeaders(properties)
         : Effect.succeed({}),
       payloadHash(call.body),
-      (creation, hash) => ({ ...call.headers, ...creation, "x-amz-content-sha256": hash })
+      (creation, hash) => ({ ...call.headers, ...creation, ...payerHeader(properties), "x-amz-content-sha256": hash })
     ),
-  authorize: (request, properties) =>
+  checksum,
+  correctionOf,
+  authorize: (request, properties, file) =>
     isTrue(properties["s3.anonymous"])
       ? Either.right(request)
-      : Either.map(signingOf(properties), (signing) => ({ ...request, headers: signHeaders(request, signing) })),
+      : Either.map(signingOf(properties, file.bucket), (signing) => ({
+          ...request,
+          headers: signHeaders(request, signing)
+        })),
   suffixRanges: true,
   get: (file) => ({ method: "GET", path: pathOf(file), presignAs: "GET" }),
   put: (file) => ({ method: "PUT", path: pathOf(file), presignAs: "PUT" }),

@@ -1,7 +1,8 @@
 /** AWS Signature Version 4. Signatures are dated by the system's clock, since the store checks them against its own. */
 import { LRUCache } from "lru-cache"
 import { createHash, createHmac } from "node:crypto"
-import { encodeQuery, type Headers, type Request, splitUrl, withQuery } from "../cloud/http.js"
+import { unescape } from "node:querystring"
+import { encode, encodePath, encodeQuery, type Headers, type Request, splitUrl, withQuery } from "../cloud/http.js"
 import { first, type Properties } from "../properties.js"
 
 export interface Keys {
@@ -13,7 +14,8 @@ export interface Keys {
 export interface Signing {
   readonly keys: Keys
   readonly region: string
-  readonly service: "s3" | "sts"
+  /** Such as `s3`, `sts` or `glue`. */
+  readonly service: string
   readonly date: Date
 }
 
@@ -72,6 +74,16 @@ const signature = (secret: string, time: string, scope: string, canonical: strin
   return hmac(key, ["AWS4-HMAC-SHA256", time, scope, sha256(canonical)].join("\n")).toString("hex")
 }
 
+/** S3 signs a URL as it is sent. Every other service escapes the path a second time, and normalizes the query. */
+const urlToSign = (url: string, service: string): string => {
+  if (service === "s3" || service === "s3express") return url
+  const { origin, path, query } = splitUrl(url)
+  return withQuery(
+    origin + encodePath(path),
+    query.replace(/[^&=]+/g, (text) => encode(unescape(text)))
+  )
+}
+
 /** The request's headers, all signed. Their names are in lower case, and `x-amz-content-sha256` is among them. */
 export const signHeaders = (request: Omit<Request, "body">, signing: Signing): Headers => {
   const { keys } = signing
@@ -83,7 +95,12 @@ export const signHeaders = (request: Omit<Request, "body">, signing: Signing): H
     "x-amz-date": time,
     ...(keys.token === undefined ? {} : { "x-amz-security-token": keys.token })
   }
-  const canonical = canonicalRequest(request.method, request.url, headers, headers["x-amz-content-sha256"] ?? "")
+  const canonical = canonicalRequest(
+    request.method,
+    urlToSign(request.url, signing.service),
+    headers,
+    headers["x-amz-content-sha256"] ?? ""
+  )
   const fields = [
     `Credential=${keys.id}/${scope}`,
     `SignedHeaders=${signedNames(headers)}`,
