@@ -17,12 +17,13 @@ import {
   trino,
   trinoJava
 } from "./Programs.js"
+import * as Release from "./Release.js"
 
 // Maven and micromamba each keep one cache that only one process may write, so a queue has one installer.
 const queues: ReadonlyArray<Readonly<Record<string, Effect.Effect<string>>>> = [
   { minio, postgres, seaweedFs, trinoJava },
   { compatibilityKit, sparkJars, trino, nessie, referenceServerJars },
-  { pyiceberg, gcsEmulator, pyspark, miniStack }
+  { pyiceberg, gcsEmulator, pyspark, miniStack, release: Release.binary }
 ]
 
 const install = ([name, program]: readonly [string, Effect.Effect<string>]) =>

@@ -304,8 +304,13 @@ describe("any catalog", () => {
         (_, loaded) => ({
           "metadata-location": "s3://lake/v/1.json",
           metadata: {
-            ...{ "view-uuid": "v", "format-version": 1, location, "current-version-id": 1, "version-log": [] },
-            ...{ versions: [version], schemas: loaded().metadata.schemas }
+            "view-uuid": "v",
+            "format-version": 1,
+            location,
+            "current-version-id": 1,
+            "version-log": [],
+            versions: [version],
+            schemas: loaded().metadata.schemas
           }
         }),
         { config: { defaults: { "view-endpoints-supported": "true" } } }

@@ -10,8 +10,15 @@ const spec = Either.getOrThrow(PartitionSpec.make(schema, [{ column: "id", trans
 const metadata = metadataOf({ spec })
 const snapshot = { snapshotId: 9007199254740993n, schemaId: 0 }
 const file = (name, more = {}) => ({
-  ...{ content: "data", location: `s3://filtered/p/${name}`, format: "PARQUET", specId: 0, partition: [2n ** 60n] },
-  ...{ sizeInBytes: 1, recordCount: 1, columns: new Map(), ...more }
+  content: "data",
+  location: `s3://filtered/p/${name}`,
+  format: "PARQUET",
+  specId: 0,
+  partition: [2n ** 60n],
+  sizeInBytes: 1,
+  recordCount: 1,
+  columns: new Map(),
+  ...more
 })
 const page = (names, ...more) => ({
   ...ScanTasks.encode(
