@@ -1,6 +1,6 @@
 /** Finds catalogs by name, so that one query can span several and each tenant can have its own. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import type { NonEmptyReadonlyArray } from "effect/Array"
+import * as Arr from "effect/Array"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -21,7 +21,7 @@ export interface Service {
 export class Catalogs extends Context.Tag("@effect-iceberg/core/Catalogs")<Catalogs, Service>() {}
 
 /** Routes among fixed catalogs by their names. The first is the default. */
-export const make = (catalogs: NonEmptyReadonlyArray<SessionCatalog.Service>): Service => ({
+export const make = (catalogs: Arr.NonEmptyReadonlyArray<SessionCatalog.Service>): Service => ({
   defaultName: catalogs[0].name,
   get: (name) => {
     const found = catalogs.find((catalog) => catalog.name === name)
@@ -42,17 +42,15 @@ export const layerSingle = <E, R>(
 
 /** Routes among the catalogs of several layers, which must differ in name. The first is the default. */
 export const layer = <E, R>(
-  layers: NonEmptyReadonlyArray<Layer.Layer<SessionCatalog.SessionCatalog, E, R>>
+  layers: Arr.NonEmptyReadonlyArray<Layer.Layer<SessionCatalog.SessionCatalog, E, R>>
 ): Layer.Layer<Catalogs, E | Invalid, R> =>
-  Layer.scoped(
-    Catalogs,
+  Layer.scopedContext(
     Effect.gen(function* () {
-      const catalogs = yield* Effect.forEach(layers, (one) =>
-        Effect.map(Layer.build(one), Context.get(SessionCatalog.SessionCatalog))
-      )
+      const built = yield* Effect.forEach(layers, Layer.build)
+      const catalogs = Arr.map(built, Context.get(SessionCatalog.SessionCatalog))
       const names = catalogs.map((catalog) => catalog.name)
       const repeated = names.find((name, index) => names.indexOf(name) !== index)
       if (repeated !== undefined) return yield* new Invalid({ reason: `Two catalogs are named ${repeated}` })
-      return make(catalogs)
+      return Context.add(Context.mergeAll(...built.map(Policies.within)), Catalogs, make(catalogs))
     })
   )

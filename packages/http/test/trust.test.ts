@@ -1,14 +1,14 @@
-import { Session, SessionCatalog, SessionContext } from "@effect-iceberg/core"
+import { CatalogError, Errors, Session, SessionCatalog, SessionContext, StorageError } from "@effect-iceberg/core"
 import { SqlCatalog } from "@effect-iceberg/sql-catalog"
 import { HttpApi, HttpApiBuilder, HttpApiEndpoint, HttpApiGroup } from "@effect/platform"
-import { HttpRouter, HttpServer, HttpServerResponse } from "@effect/platform"
+import { HttpApp, HttpRouter, HttpServer, HttpServerResponse } from "@effect/platform"
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { FileSystem } from "@effect/platform/FileSystem"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Layer, Schema, Stream } from "effect"
+import { Data, Effect, Layer, Logger, LogLevel, Schema, Stream } from "effect"
 import { createServer } from "node:http"
-import { Authenticator, HttpSession } from "../src/index.js"
+import { Authenticator, HttpErrors, HttpSession } from "../src/index.js"
 
 const admin = SessionContext.make({ identity: "admin" })
 const listening = NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: 0 })
@@ -70,4 +70,31 @@ it.scopedLive("a token that nobody has checked opens no embedded catalog", () =>
     expect(yield* get("/unchecked", { authorization: "Bearer x" })).toBe("Unauthenticated")
     expect(yield* get("/checked", { authorization: "Bearer x" })).toBe("listed")
   }).pipe(Effect.provide([listening, NodeFileSystem.layer]))
+)
+
+it.scopedLive("a failure is answered with its status and a body that tells nothing more", () =>
+  Effect.gen(function* () {
+    class Forbidden extends Data.TaggedError("Forbidden") {}
+    const failures = {
+      expired: new CatalogError.Unauthenticated({ reason: "secret" }),
+      unknown: new CatalogError.CommitStateUnknown({ reason: "secret", snapshotIds: [], replayable: false }),
+      storage: new StorageError.StorageFailure({ operation: "read", location: "s3://secret", reason: "secret" }),
+      own: new Forbidden()
+    }
+    const router = HttpRouter.empty.pipe(
+      HttpRouter.get(
+        "/:name",
+        Effect.flatMap(HttpRouter.params, ({ name }) => failures[name])
+      ),
+      HttpRouter.use(HttpErrors.respond),
+      HttpRouter.catchAll(() => HttpServerResponse.text("left alone", { status: 418 }))
+    )
+    const handle = HttpApp.toWebHandler(Logger.withMinimumLogLevel(router, LogLevel.None))
+    const replies = yield* Effect.forEach(Object.keys(failures), (name) =>
+      Effect.promise(() => handle(new Request(`http://127.0.0.1/${name}`)))
+    )
+    expect(replies.map(({ status }) => status)).toEqual([401, 500, 503, 418])
+    for (const reply of replies) expect(yield* Effect.promise(() => reply.text())).not.toContain("secret")
+    expect(Object.values(failures).map(Errors.isRetryable)).toEqual([false, false, true, false])
+  })
 )

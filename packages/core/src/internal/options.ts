@@ -24,6 +24,11 @@ export const count: Rule = {
   accepts: (value) => Predicate.isNumber(value) && Number.isInteger(value) && value > 0
 }
 export const record: Rule = { expected: "an object", accepts: Predicate.isRecord }
+const expressionKinds: ReadonlyArray<unknown> = ["true", "false", "and", "or", "not", "predicate"]
+export const expression: Rule = {
+  expected: "an Expression",
+  accepts: (value) => Predicate.isRecord(value) && expressionKinds.includes(value["kind"])
+}
 export const listOf = (items: string, accepts: Rule["accepts"]): Rule => ({
   expected: `an array of ${items}`,
   accepts: (value) => Array.isArray(value) && value.every((item) => accepts(item))

@@ -10,6 +10,7 @@ import type { CatalogBackend, LoadedTable } from "../CatalogBackend.js"
 import { type CatalogError, Forbidden } from "../CatalogError.js"
 import * as Policies from "../private/Policies.js"
 import * as Session from "../Session.js"
+import { expression } from "./options.js"
 
 type Calling<A> = Effect.Effect<A, CatalogError, Session.Session>
 
@@ -18,7 +19,11 @@ const isInput = (answer: unknown): boolean =>
   typeof answer === "object" &&
   answer !== null &&
   Object.getPrototypeOf(answer) === Object.prototype &&
-  Object.keys(answer).every((key) => key === "where" || key === "masks")
+  Object.entries(answer).every(
+    ([key, value]) =>
+      value === undefined ||
+      (key === "where" ? expression.accepts(value) : key === "masks" && typeof value === "object" && value !== null)
+  )
 
 const ask = (rule: Policies.Rule, table: Policies.Subject): Calling<ReadRestrictions.ReadRestrictions | undefined> =>
   Effect.flatMap(
@@ -27,7 +32,9 @@ const ask = (rule: Policies.Rule, table: Policies.Subject): Calling<ReadRestrict
       if (answer === undefined) return Effect.succeed(undefined)
       const made = isInput(answer)
         ? ReadRestrictions.make(answer, table.metadata)
-        : Either.left({ reason: "it must give undefined, { where, masks }, or an Effect of those" })
+        : Either.left({
+            reason: "it must give undefined, { where, masks } with an Expression for where, or an Effect of those"
+          })
       return Either.mapLeft(
         made,
         ({ reason }) =>

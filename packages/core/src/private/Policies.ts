@@ -27,15 +27,16 @@ let count = 0
 /** A tag that no other policy has. */
 export const freshTag = <Id>(): Context.Tag<Id, Rule> => Context.GenericTag<Id, Rule>(`${prefix}${count++}`)
 
-const policiesIn = ({ unsafeMap }: Context.Context<never>): Context.Context<never> => {
+/** The policies in a context, and nothing else of it. */
+export const within = ({ unsafeMap }: Context.Context<never>): Context.Context<never> => {
   let found: Map<string, Rule> | undefined
   for (const key of unsafeMap.keys()) if (key.startsWith(prefix)) (found ??= new Map()).set(key, unsafeMap.get(key))
   return found === undefined ? Context.empty() : Context.unsafeMake(found)
 }
 
-/** The policies in the running effect's context, and nothing else of it. */
+/** The policies in the running effect's context. */
 export const visible: Effect.Effect<Context.Context<never>> = Effect.withFiberRuntime((fiber) =>
-  Effect.succeed(policiesIn(fiber.currentContext))
+  Effect.succeed(within(fiber.currentContext))
 )
 
 /** The distinct policies of what {@link visible} gave. */

@@ -4,13 +4,11 @@ import * as Schema from "effect/Schema"
 import type { SnapshotOptions } from "../../Action.js"
 import { isStatement } from "../../Sql.js"
 import type * as TableWriter from "../../TableWriter.js"
-import { callback, flag, listOf, required, type Rule, type Rules, text } from "../options.js"
-
-const expressionKinds: ReadonlyArray<unknown> = ["true", "false", "and", "or", "not", "predicate"]
+import { callback, expression, flag, listOf, required, type Rule, type Rules, text } from "../options.js"
 
 const where: Rule = {
   expected: "an Expression or an sql condition",
-  accepts: (value) => isStatement(value) || (Predicate.isRecord(value) && expressionKinds.includes(value["kind"]))
+  accepts: (value) => isStatement(value) || expression.accepts(value)
 }
 
 export const schema: Rule = { expected: "a Schema", accepts: Schema.isSchema }
