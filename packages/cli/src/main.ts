@@ -3,13 +3,14 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import { type Command, UsageError } from "./arguments.js"
-import { say } from "./streams.js"
+import { harmless, say } from "./streams.js"
 import { usage, version } from "./usage.js"
 
 // Each command loads only the packages that it uses, since loading is most of a short run.
 const commands = new Map<string, () => Promise<Command>>([
   ["sql", async () => (await import("./commands/sql.js")).sql],
   ["register", async () => (await import("./commands/register.js")).register],
+  ["maintain", async () => (await import("./commands/maintain.js")).maintain],
   ["serve", async () => (await import("./commands/serve.js")).serve],
   ["client", async () => (await import("./commands/principals.js")).client],
   ["principal", async () => (await import("./commands/principals.js")).principal],
@@ -38,15 +39,26 @@ const report = (cause: Cause.Cause<Error>): Effect.Effect<void> => {
 
 const commandLine = process.argv.slice(2)
 
+const [commandName] = commandLine
+const runsUntilStopped =
+  commandName === "serve" || (commandName === "maintain" && commandLine.some((arg) => /^--every(?:=|$)/.test(arg)))
+
 const exitCodeOf = (cause: Cause.Cause<unknown>): number => {
   // A signal is how a server ends, and supervisors take any other code for a crash.
-  if (Cause.isInterruptedOnly(cause)) return commandLine[0] === "serve" ? 0 : 130
+  if (Cause.isInterruptedOnly(cause)) return runsUntilStopped ? 0 : 130
   return Cause.squash(cause) instanceof UsageError ? 2 : 1
 }
 
+// Other users of the machine can list a process's arguments, which its title replaces.
+if (commandLine.some((arg) => /^--(?:credential|token|database|conf)(?:=|$)/.test(arg))) {
+  process.title = `effect-iceberg ${commandName}`
+}
+
+const logger = Logger.withConsoleError(Logger.map(Logger.logfmtLogger, harmless))
+
 run(commandLine).pipe(
   Effect.tapErrorCause(report),
-  Effect.provide(Logger.replace(Logger.defaultLogger, Logger.withConsoleError(Logger.logfmtLogger))),
+  Effect.provide(Logger.replace(Logger.defaultLogger, logger)),
   NodeRuntime.runMain({
     disableErrorReporting: true,
     disablePrettyLogger: true,

@@ -11,6 +11,13 @@ export const usage = `Apache Iceberg from the command line.
   effect-iceberg register CONNECTION NAMESPACE.TABLE METADATA_FILE
       Registers an existing table.
 
+  effect-iceberg maintain CONNECTION [NAMESPACE[.TABLE]] [--every DURATION] [--dry-run] [--force] [--format FORMAT]
+      Does the upkeep that each table needs: compaction, expiry and orphan removal. --force says that you own one
+      table's files.
+
+  effect-iceberg maintain CONNECTION NAMESPACE.TABLE --erase [--force]
+      Removes deleted rows and dropped columns from every file, and with them the table's history.
+
   effect-iceberg serve WAREHOUSE [--port N] [--host HOST] [--public-url URL] [--location URL] [--catalog NAME]
                        [--conf KEY=VALUE]... [--trust-issuer URL]... [--audience NAME] [--token-lifetime SECONDS]
                        [--tls-cert PATH --tls-key PATH] [--metrics-port N] [--moved-from DIR]

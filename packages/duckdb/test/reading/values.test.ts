@@ -27,7 +27,7 @@ it("a long array's constant equals the array as it is bound", async () => {
   }
 })
 
-it.skip(
+it(
   "a year outside 0 to 9999 decodes as the Date that it is",
   inLake(function* () {
     const Row = Schema.Struct({ instant: Schema.Date, day: Schema.Date })
