@@ -14,7 +14,7 @@ class Client:
             for name, table in source["tables"].items():
                 self.context.register_table(name, StaticTable.from_metadata(table["metadata"]))
 
-    def query(self, sql, tables, scan=None):
+    def query(self, sql, tables, scan=None, **_):
         if self.catalog is not None:
             for name in tables:
                 table = self.catalog.load_table(("bench", name))

@@ -25,7 +25,7 @@ class Client:
             for name, table in source["tables"].items():
                 self.db.execute(f"CREATE VIEW {name} AS FROM iceberg_scan('{table['metadata']}')")
 
-    def query(self, sql, tables, scan=None):
+    def query(self, sql, tables, scan=None, **_):
         return self.db.execute(sql).fetchall()
 
 

@@ -13,7 +13,7 @@ class Client:
         scan = self.catalog.load_table(("bench", table)).scan(f"id >= {ids['from']} and id < {ids['to']}")
         return [[task.file.file_path] for task in scan.plan_files()]
 
-    def query(self, sql, tables, scan=None):
+    def query(self, sql, tables, scan=None, **_):
         if scan is None:
             raise NotImplementedError("it has no SQL")
         table = self.catalog.load_table(("bench", tables[0]))

@@ -18,12 +18,14 @@ export interface Contestant {
 
 export const script = (name: string): URL => new URL(`../python/${name}.py`, import.meta.url)
 
+export const workerPath = (name: string): string => fileURLToPath(new URL(`../dist/${name}.js`, import.meta.url))
+
 const inNode = (name: string, worker: string): Contestant => ({
   name,
   command: Effect.succeed([
     process.execPath,
     ...(process.env["BENCH_PROFILES"] ? ["--cpu-prof", `--cpu-prof-dir=${process.env["BENCH_PROFILES"]}`] : []),
-    fileURLToPath(new URL(`../dist/${worker}.js`, import.meta.url))
+    workerPath(worker)
   ])
 })
 

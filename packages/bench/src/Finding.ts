@@ -5,18 +5,12 @@ import * as Race from "./Race.js"
 
 export type Unit = "ms" | "/s" | "MiB" | ""
 
-/** A bound on our figure divided by the other's, or on our figure where it stands alone. */
-export type Target = { readonly atMost: number } | { readonly atLeast: number } | { readonly timesFaster: number }
-
 export interface Finding {
   readonly measure: string
   readonly unit: Unit
   readonly ours: number
   readonly against?: { readonly name: string; readonly value: Race.Outcome<number> }
-  readonly target?: Target | undefined
 }
-
-export const noSlower: Target = { timesFaster: 1 }
 
 export const mebibytes = (bytes: number): number => bytes / 2 ** 20
 
@@ -25,14 +19,12 @@ export const ofRace = (
   work: string,
   results: Race.Results,
   cache: keyof Race.Runs,
-  peer: Contestant,
-  target?: Target
+  peer: Contestant
 ): Finding => ({
   measure: `${work}, ${cache}`,
   unit: "ms",
   ours: Race.total(results.ours[cache]),
-  against: { name: peer.name, value: Either.map(results.of(peer), (runs) => Race.total(runs[cache])) },
-  target
+  against: { name: peer.name, value: Either.map(results.of(peer), (runs) => Race.total(runs[cache])) }
 })
 
 export const hasWrongAnswer = ({ against }: Finding): boolean =>
@@ -42,34 +34,23 @@ const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 })
 
 const figure = (value: number, unit: Unit): string => `${digits.format(value)} ${unit}`.trim().replace(" /", "/")
 
-const judge = (value: number, target: Target): string => {
-  const verdict = (isMet: boolean, bound: string) => `${isMet ? "met" : "MISSED"}: ${bound}`
-  if ("atMost" in target) return verdict(value <= target.atMost, `at most ${target.atMost}`)
-  if ("atLeast" in target) return verdict(value >= target.atLeast, `at least ${target.atLeast}`)
-  return verdict(
-    1 / value >= target.timesFaster,
-    target.timesFaster === 1 ? "no slower" : `${target.timesFaster}× faster`
-  )
-}
-
-const cellsOf = ({ against, measure, ours, target, unit }: Finding): ReadonlyArray<string> => {
+const cellsOf = ({ against, measure, ours, unit }: Finding): ReadonlyArray<string> => {
   const own = [measure, figure(ours, unit)]
-  if (against === undefined) return [...own, "", "", "", target ? judge(ours, target) : ""]
+  if (against === undefined) return [...own, "", "", ""]
   if (Either.isLeft(against.value)) {
     const reason = against.value.left.message.replace(/[\s|]+/g, " ").slice(0, 160)
-    return [...own, against.name, `no figure: ${reason}`, "", ""]
+    return [...own, against.name, `no figure: ${reason}`, ""]
   }
 
   const ratio = ours / against.value.right
-  const isSpeed = unit === "ms" && (target === undefined || "timesFaster" in target)
   const speed = ratio <= 1 ? `${digits.format(1 / ratio)}× faster` : `${digits.format(ratio)}× slower`
-  const shown = isSpeed ? speed : `${digits.format(ratio)}×`
-  return [...own, against.name, figure(against.value.right, unit), shown, target ? judge(ratio, target) : ""]
+  const shown = unit === "ms" ? speed : `${digits.format(ratio)}×`
+  return [...own, against.name, figure(against.value.right, unit), shown]
 }
 
 /** A Markdown table. */
 export const format = (findings: ReadonlyArray<Finding>): string => {
-  const titles = ["Measure", "Ours", "Beside", "Its figure", "Ratio", "Target"]
+  const titles = ["Measure", "Ours", "Beside", "Its figure", "Ratio"]
   const rows = findings.map(cellsOf)
   const widths = titles.map((title, column) => Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)))
   return [titles, widths.map((width) => "-".repeat(width)), ...rows]

@@ -49,7 +49,7 @@ export const run = (options: Options): Effect.Effect<Results, Contestant.Unable>
     const outcomes = new Map<Contestant.Contestant, Outcome<Runs>>(peers.map((peer) => [peer, Either.right(noRuns())]))
 
     const turn = Effect.fnUntraced(function* (ask: Contestant.Ask, runs: Runs, request: Request, index: number) {
-      yield* ask({ op: "open", source })
+      yield* ask({ op: "open", source, repeats: true })
       const cold = yield* ask(request)
       const warm: Array<Timed> = []
       while (warm.length < options.warmRuns && sum(warm.map(({ ms }) => ms)) < warmBudgetMs) {

@@ -11,6 +11,7 @@ import { plan } from "./cases/plan.js"
 import { rowsOut } from "./cases/rowsOut.js"
 import { scaling } from "./cases/scaling.js"
 import { server } from "./cases/server.js"
+import { smallLocal } from "./cases/smallLocal.js"
 import { smallQuery } from "./cases/smallQuery.js"
 import { tpch } from "./cases/tpch.js"
 import { tpchS3 } from "./cases/tpchS3.js"
@@ -21,6 +22,7 @@ const cases = new Map<string, Case>([
   ["tpch", tpch],
   ["tpch-s3", tpchS3],
   ["small-query", smallQuery],
+  ["small-local", smallLocal],
   ["identities", identities],
   ["limit", limit],
   ["append", append],
@@ -45,7 +47,7 @@ const run = (name: string, work: Case) =>
   }).pipe(Effect.catchAllCause((cause) => fail(`\n## ${name} failed\n\n${Cause.pretty(cause)}`)))
 
 const main = Effect.gen(function* () {
-  const names = process.argv.slice(2)
+  const names = process.argv.slice(2).filter((argument) => argument !== "--brief")
   const unknown = names.find((name) => !cases.has(name))
   if (unknown !== undefined) return yield* fail(`No case is named ${unknown}. Try: ${[...cases.keys()].join(", ")}`)
 

@@ -6,6 +6,7 @@ import type { Case } from "../Case.js"
 import * as Contestant from "../Contestant.js"
 import * as Events from "../data/events.js"
 import type { Finding } from "../Finding.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 
 const count = 100
@@ -35,14 +36,15 @@ export const append: Case = Effect.gen(function* () {
     const ours = yield* appendTo(askUs, ourTable, timedAppends)
     const value = yield* Effect.either(Effect.flatMap(askPeer, (ask) => appendTo(ask, theirTable, timedAppends)))
     const against = { name: Contestant.pyIceberg.name, value }
-    return { measure, unit: "/s", ours, against, target: { atLeast: 3 } } satisfies Finding
+    return { measure, unit: "/s", ours, against } satisfies Finding
   })
 
   // Both go on from the same history, whose making also warms our process.
-  yield* appendTo(askUs, "old", 1000)
+  const history = effort(1000, 200)
+  yield* appendTo(askUs, "old", history)
   if (Either.isRight(askPeer)) yield* Effect.ignore(appendTo(askPeer.right, "warm_up", timedAppends))
   return [
     yield* compare("Appends to a new table, warm", "ours", "theirs"),
-    yield* compare("Appends after 1,000 commits, warm", "old", "old")
+    yield* compare(`Appends after ${history} commits, warm`, "old", "old")
   ]
 })

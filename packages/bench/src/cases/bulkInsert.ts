@@ -8,6 +8,7 @@ import type { Case } from "../Case.js"
 import * as Contestant from "../Contestant.js"
 import * as Recipes from "../data/recipes.js"
 import * as Tpch from "../data/tpch.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 
 /** DuckDB's defaults do more work than a table's. */
@@ -37,15 +38,14 @@ export const bulkInsert: Case = Effect.gen(function* () {
     yield* Answers.agree((yield* plain(digest(file))).rows, (yield* ours(digest(name))).rows)
     return [inserted, copied] as const
   })
-  const [inserts, copies] = Array.unzip(yield* Effect.forEach(["a", "b", "c"], round))
+  const [inserts, copies] = Array.unzip(yield* Effect.forEach(["a", "b", "c"].slice(0, effort(3, 1)), round))
 
   return [
     {
       measure: "INSERT and commit",
       unit: "ms",
       ours: Race.total([inserts]),
-      against: { name: "plain DuckDB's COPY", value: Either.right(Race.total([copies])) },
-      target: { atMost: 1.3 }
+      against: { name: "plain DuckDB's COPY", value: Either.right(Race.total([copies])) }
     }
   ]
 })

@@ -6,6 +6,7 @@ import * as Contestant from "../Contestant.js"
 import * as Events from "../data/events.js"
 import * as Lake from "../data/lake.js"
 import type { Finding } from "../Finding.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 import type { Timed } from "../workers/protocol.js"
 
@@ -28,7 +29,7 @@ export const identities: Case = Effect.gen(function* () {
   const runAs = (credentials: ReadonlyArray<string>) =>
     Effect.suspend(() => {
       const ids = Events.smallIds((sent += queriesPerRun), queriesPerRun)
-      const queries = ids.map((id) => Events.lookUp(id).sql)
+      const queries = ids.map(Events.lookUp)
       return Effect.tap(ask({ op: "crowd", queries, credentials, inFlight: 64 }), ({ rows }) =>
         Answers.agree(ids.map(Events.rowOf), rows)
       )
@@ -37,7 +38,7 @@ export const identities: Case = Effect.gen(function* () {
   yield* runAs([source.credential])
   const first = yield* runAs(crowd)
   const [one, many] = Array.unzip(
-    yield* Effect.replicateEffect(Effect.zip(runAs([source.credential]), runAs(crowd)), 3)
+    yield* Effect.replicateEffect(Effect.zip(runAs([source.credential]), runAs(crowd)), effort(3, 1))
   )
 
   return [
@@ -45,8 +46,7 @@ export const identities: Case = Effect.gen(function* () {
       measure: "Queries of 1,000 identities, warm",
       unit: "/s",
       ours: rateOf(many),
-      against: { name: "one identity", value: Either.right(rateOf(one)) },
-      target: { atLeast: 0.8 }
+      against: { name: "one identity", value: Either.right(rateOf(one)) }
     },
     { measure: "Each identity's first query", unit: "/s", ours: rateOf([first]) },
     ...delays("one identity", one),

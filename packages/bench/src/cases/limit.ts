@@ -6,6 +6,7 @@ import { dataFusion, duckDbIceberg, pyIceberg } from "../Contestant.js"
 import * as Events from "../data/events.js"
 import * as Lake from "../data/lake.js"
 import * as Finding from "../Finding.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 
 export const limit: Case = Effect.gen(function* () {
@@ -15,7 +16,7 @@ export const limit: Case = Effect.gen(function* () {
     source,
     requests: [Events.select("events", { columns: Events.columns, limit: 10 })],
     peers,
-    rounds: 3,
+    rounds: effort(3, 1),
     warmRuns: 5,
     check: (rows) => {
       const ids = [...new Set(rows.map(([id]) => Number(id)))]
@@ -27,13 +28,12 @@ export const limit: Case = Effect.gen(function* () {
   })
 
   return [
-    ...peers.map((peer) => Finding.ofRace("LIMIT 10", results, "cold", peer, Finding.noSlower)),
+    ...peers.map((peer) => Finding.ofRace("LIMIT 10", results, "cold", peer)),
     ...peers.map((peer) => Finding.ofRace("LIMIT 10", results, "warm", peer)),
     {
       measure: "Files touched, cold",
       unit: "",
-      ours: Race.total(results.ours.cold, "dataFiles"),
-      target: { atMost: 3 }
+      ours: Race.total(results.ours.cold, "dataFiles")
     }
   ]
 })

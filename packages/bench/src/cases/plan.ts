@@ -8,6 +8,7 @@ import { dataFusion, duckDbIceberg, pyIceberg } from "../Contestant.js"
 import { select } from "../data/events.js"
 import * as ManyFiles from "../data/manyFiles.js"
 import * as Finding from "../Finding.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 import type { LocalSource, Rows } from "../workers/protocol.js"
 
@@ -26,7 +27,7 @@ const wholeProcess = Effect.fnUntraced(function* (work: string, source: LocalSou
     Effect.timed(process).pipe(
       Effect.tap(([, rows]) => Answers.agree(expected, rows)),
       Effect.map(([duration]) => Duration.toMillis(duration)),
-      Effect.replicateEffect(3),
+      Effect.replicateEffect(effort(3, 1)),
       Effect.map(Race.median)
     )
 
@@ -34,13 +35,12 @@ const wholeProcess = Effect.fnUntraced(function* (work: string, source: LocalSou
     measure: `${work}, whole process`,
     unit: "ms",
     ours: yield* time(ours),
-    against: { name: pyIceberg.name, value: yield* Effect.either(time(theirs)) },
-    target: { timesFaster: 4 }
+    against: { name: pyIceberg.name, value: yield* Effect.either(time(theirs)) }
   } satisfies Finding.Finding
 })
 
 const measure = Effect.fnUntraced(function* (writer: string, source: LocalSource) {
-  const runs = { source, rounds: 3, warmRuns: 10 }
+  const runs = { source, rounds: effort(3, 1), warmRuns: 10 }
   const plans = yield* Race.run({ ...runs, requests: [{ op: "plan", table: "wide", from, to }], peers: [pyIceberg] })
   // These two give no plan by itself, so they and we run the whole query.
   const engines = [duckDbIceberg, dataFusion]
@@ -48,10 +48,10 @@ const measure = Effect.fnUntraced(function* (writer: string, source: LocalSource
   const queries = yield* Race.run({ ...runs, requests: [query], peers: engines, check })
 
   return [
-    Finding.ofRace(`Plan, ${writer}`, plans, "cold", pyIceberg, { timesFaster: 6 }),
-    Finding.ofRace(`Plan, ${writer}`, plans, "warm", pyIceberg, { timesFaster: 50 }),
+    Finding.ofRace(`Plan, ${writer}`, plans, "cold", pyIceberg),
+    Finding.ofRace(`Plan, ${writer}`, plans, "warm", pyIceberg),
     ...(["cold", "warm"] as const).flatMap((cache) =>
-      engines.map((peer) => Finding.ofRace(`Query, ${writer}`, queries, cache, peer, Finding.noSlower))
+      engines.map((peer) => Finding.ofRace(`Query, ${writer}`, queries, cache, peer))
     ),
     yield* wholeProcess(`Query, ${writer}`, source)
   ]

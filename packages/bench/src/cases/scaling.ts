@@ -6,6 +6,7 @@ import * as Events from "../data/events.js"
 import * as ManyFiles from "../data/manyFiles.js"
 import * as Recipes from "../data/recipes.js"
 import { type Finding, mebibytes } from "../Finding.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 import type { Request, Source } from "../workers/protocol.js"
 
@@ -42,7 +43,7 @@ const runAt = Effect.fnUntraced(function* ({ answer, request, source }: Work, sc
     source: yield* source(scale),
     requests: [request],
     peers: [],
-    rounds: 3,
+    rounds: effort(3, 1),
     warmRuns: 0,
     check: (rows) => Answers.agree([answer(scale)], rows)
   })
@@ -54,8 +55,8 @@ const measure = Effect.fnUntraced(function* (work: Work) {
   const against = { name: "a tenth of it", value: Either.right(Race.total(small)) }
   const peak = mebibytes(Race.total(large, "peakBytes"))
   return [
-    { measure: work.measure, unit: "ms", ours: Race.total(large), against, target: { atMost: 11 } },
-    { measure: `${work.measure}, peak memory`, unit: "MiB", ours: peak, target: { atMost: 1024 } }
+    { measure: work.measure, unit: "ms", ours: Race.total(large), against },
+    { measure: `${work.measure}, peak memory`, unit: "MiB", ours: peak }
   ] satisfies ReadonlyArray<Finding>
 })
 

@@ -5,16 +5,18 @@
 import * as Process from "@effect-iceberg/interop/Process"
 import * as SeaweedFs from "@effect-iceberg/interop/SeaweedFs"
 import { Array, Cause, Effect, Either, Schema } from "effect"
+import { createInterface } from "node:readline"
 import { Pool } from "undici"
 import * as Answers from "../Answers.js"
 import type { Case } from "../Case.js"
-import { Unable } from "../Contestant.js"
+import { Unable, workerPath } from "../Contestant.js"
 import * as Lake from "../data/lake.js"
 import type { Finding } from "../Finding.js"
+import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 
 const connections = 32
-const windowMs = 1000
+const windowMs = effort(1000, 600)
 
 const schema = {
   type: "struct",
@@ -87,6 +89,7 @@ const drive = async (send: Send, warehouse: string) => {
   }
 
   return {
+    reply: (await tables[0]?.load()) ?? "",
     Loads: await rateOf(tables.map((table) => table.load)),
     Commits: await rateOf(tables.map((table) => table.commit)),
     lost: await Promise.all(tables.map((table) => table.lostCommits()))
@@ -115,13 +118,22 @@ const seaweedFs = SeaweedFs.start.pipe(
   Effect.catchAllDefect((defect) => new Unable({ message: Cause.pretty(Cause.die(defect)) }))
 )
 
+const bareNode = Effect.fnUntraced(function* (reply: string) {
+  const { child } = yield* Process.start(process.execPath, [workerPath("bare"), reply], { interactive: true })
+  const port = yield* Effect.promise(() => createInterface({ input: child.stdout! })[Symbol.asyncIterator]().next())
+  const send = yield* connect(`http://127.0.0.1:${port.value}`, {})
+  return yield* Effect.promise(() => rateOf(Array.replicate(() => send("/"), connections)))
+}, Effect.scoped)
+
 export const server: Case = Effect.gen(function* () {
   const ours = yield* ourServer
   const theirs = yield* Effect.either(seaweedFs)
-  return (["Loads", "Commits"] as const).map((measure): Finding => ({
+  const bare = { name: "the same bytes from node:http", value: Either.right(yield* bareNode(ours.reply)) }
+  const rates = (["Loads", "Commits"] as const).map((measure): Finding => ({
     measure,
     unit: "/s",
     ours: ours[measure],
     against: { name: "SeaweedFS", value: Either.map(theirs, (rates) => rates[measure]) }
   }))
+  return [{ measure: "Loads", unit: "/s", ours: ours.Loads, against: bare }, ...rates]
 })

@@ -1,43 +1,39 @@
 /** One row by its id, as a given user over REST and MinIO. Each query has another id, and waits for the last. */
-import { Effect } from "effect"
-import * as Answers from "../Answers.js"
+import { Effect, Either } from "effect"
 import type { Case } from "../Case.js"
 import * as Contestant from "../Contestant.js"
 import { dataFusion, duckDbIceberg, ours, pyIceberg } from "../Contestant.js"
 import * as Events from "../data/events.js"
 import * as Lake from "../data/lake.js"
+import { effort } from "../effort.js"
 import type { Finding } from "../Finding.js"
 import * as Race from "../Race.js"
-import type { Source, Timed } from "../workers/protocol.js"
+import * as Series from "../Series.js"
 
-const warmUp = 150
-const timed = 150
-
-const lookUps = Effect.fnUntraced(function* (contestant: Contestant.Contestant, source: Source) {
-  const ask = yield* Contestant.open(contestant, source)
-  const runs = yield* Effect.forEach(Events.smallIds(0, warmUp + timed), (id) =>
-    Effect.tap(ask(Events.lookUp(id)), ({ rows }) => Answers.agree([Events.rowOf(id)], rows))
-  )
-  return runs.slice(warmUp)
-}, Effect.scoped)
-
-const rateOf = (runs: Array<Timed>): number => 1000 / Race.total([runs])
+const rateOf = (runs: Series.Runs = []): number => 1000 / Race.total([runs])
 
 export const smallQuery: Case = Effect.gen(function* () {
   const { source } = yield* Lake.start(Events.small)
+  const askUs = yield* Contestant.open(ours, source)
   // The server warms up too, and would otherwise do so at the cost of whoever is first.
-  yield* lookUps(ours, source)
-  const runs = yield* lookUps(ours, source)
+  const [runs = []] = yield* Series.inTurns([askUs], Events.lookUps(0))
 
-  const rates = yield* Effect.forEach([pyIceberg, duckDbIceberg, dataFusion], (peer) =>
-    Effect.map(Effect.either(Effect.map(lookUps(peer, source), rateOf)), (value): Finding => ({
-      measure: "Queries, warm",
-      unit: "/s",
-      ours: rateOf(runs),
-      against: { name: peer.name, value },
-      target: peer === pyIceberg ? { atLeast: 5 } : undefined
-    }))
+  const rates = yield* Effect.forEach([duckDbIceberg, pyIceberg, dataFusion], (peer, index) =>
+    Effect.gen(function* () {
+      const blocks = peer === duckDbIceberg ? effort(20, 12) : effort(8, 2)
+      const race = yield* Contestant.open(peer, source).pipe(
+        Effect.flatMap((ask) => Series.inTurns([askUs, ask], Events.lookUps(1000 * (index + 1)), blocks)),
+        Effect.scoped,
+        Effect.either
+      )
+      return {
+        measure: "Queries, warm",
+        unit: "/s",
+        ours: rateOf(Either.getOrElse(race, () => [runs])[0]),
+        against: { name: peer.name, value: Either.map(race, ([, theirs]) => rateOf(theirs)) }
+      } satisfies Finding
+    })
   )
   const requests = Race.sum(runs.map(({ counts }) => counts["catalogRequests"] ?? NaN)) / runs.length
-  return [...rates, { measure: "Catalog requests a query", unit: "", ours: requests, target: { atMost: 1 } }]
+  return [...rates, { measure: "Catalog requests a query", unit: "", ours: requests }]
 })

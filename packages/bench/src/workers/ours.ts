@@ -6,7 +6,7 @@ import { RestCatalog } from "@effect-iceberg/rest"
 import { SqlCatalog } from "@effect-iceberg/sql-catalog"
 import { Chunk, Duration, Effect, identity, Layer, ManagedRuntime, Stream } from "effect"
 import { monitorEventLoopDelay } from "node:perf_hooks"
-import type { Request } from "./protocol.js"
+import type { Query as QueryRequest, Request } from "./protocol.js"
 import { type Client, serve, tally } from "./serve.js"
 
 const sessionOf = (credential: string | undefined): SessionContext.SessionContext =>
@@ -19,15 +19,23 @@ const sessionOf = (credential: string | undefined): SessionContext.SessionContex
 const load = (table: string) =>
   Effect.flatMap(SessionCatalog.SessionCatalog, (catalog) => catalog.loadTable(`bench.${table}`))
 
-const query = (text: string) => Effect.map(Query.execute(sql.unsafe(text)), ({ rows }) => rows.map(Object.values))
+/** What an application that had this text in its source would pass. */
+const written = (pieces: ReadonlyArray<string>, values: ReadonlyArray<number | string> = []) =>
+  sql(Object.assign([...pieces], { raw: pieces }), ...values)
+
+const query = ({ isUnsafe, sql: text, template = { pieces: [text], values: [] } }: QueryRequest) => {
+  const { pieces, values } = template
+  const statement = isUnsafe ? sql.unsafe(pieces.join("?"), values) : written(pieces, values)
+  return Effect.map(Query.execute(statement), ({ rows }) => rows.map(Object.values))
+}
 
 const crowd = Effect.fnUntraced(function* ({ credentials, inFlight, queries }: Extract<Request, { op: "crowd" }>) {
   const delay = monitorEventLoopDelay({ resolution: 1 })
   delay.enable()
   const results = yield* Effect.forEach(
     queries,
-    (text, index) =>
-      query(text).pipe(Session.withSession(sessionOf(credentials[index % credentials.length])), Effect.timed),
+    (request, index) =>
+      query(request).pipe(Session.withSession(sessionOf(credentials[index % credentials.length])), Effect.timed),
     { concurrency: inFlight }
   )
   delay.disable()
@@ -45,7 +53,7 @@ const crowd = Effect.fnUntraced(function* ({ credentials, inFlight, queries }: E
 const answer = Effect.fnUntraced(function* (request: Parameters<Client["answer"]>[0]) {
   switch (request.op) {
     case "query":
-      return { rows: yield* query(request.sql) }
+      return { rows: yield* query(request) }
 
     case "plan": {
       const { from, to } = request
@@ -58,10 +66,10 @@ const answer = Effect.fnUntraced(function* (request: Parameters<Client["answer"]
       return { rows: [[yield* Stream.runCount(Scan.tasks(yield* load(request.table)))]] }
 
     case "objects":
-      return { rows: [tally(yield* Query.rows(identity<Batch.Row>, sql.unsafe(request.sql)))] }
+      return { rows: [tally(yield* Query.rows(identity<Batch.Row>, written([request.sql])))] }
 
     case "stream": {
-      const tallies = yield* Query.stream(identity<Batch.Row>, sql.unsafe(request.sql)).pipe(
+      const tallies = yield* Query.stream(identity<Batch.Row>, written([request.sql])).pipe(
         Stream.mapChunks((rows) => Chunk.of(tally(Chunk.toReadonlyArray(rows)))),
         Stream.runFold({ count: 0, sum: 0 }, (total, [count, sum]) => ({
           count: total.count + count,

@@ -31,11 +31,29 @@ export interface Scan {
   readonly limit?: number
 }
 
+/** A query as the `sql` template gets it: text, with a value between each piece and the next. */
+export interface Template {
+  readonly pieces: ReadonlyArray<string>
+  readonly values: ReadonlyArray<number | string>
+}
+
+export interface Query {
+  readonly op: "query"
+  /** With its values written in. */
+  readonly sql: string
+  readonly tables: ReadonlyArray<string>
+  readonly scan?: Scan
+  /** For us, if the query has values. */
+  readonly template?: Template
+  /** For us: whether the text comes from outside the program. */
+  readonly isUnsafe?: boolean
+}
+
 export type Request =
-  /** Replaces the client with a new one, whose caches are empty. */
-  | { readonly op: "open"; readonly source: Source }
+  /** Replaces the client with a new one, whose caches are empty. One that `repeats` its queries keeps no results. */
+  | { readonly op: "open"; readonly source: Source; readonly repeats?: boolean }
   /** Gives the rows. */
-  | { readonly op: "query"; readonly sql: string; readonly tables: ReadonlyArray<string>; readonly scan?: Scan }
+  | Query
   /** Gives the files that may hold these ids. */
   | { readonly op: "plan"; readonly table: string; readonly from: number; readonly to: number }
   /** Streams every task of a plan, and gives their number. */
@@ -46,7 +64,7 @@ export type Request =
   /** Runs the queries, each as the next of the credentials. Gives all their rows. */
   | {
       readonly op: "crowd"
-      readonly queries: ReadonlyArray<string>
+      readonly queries: ReadonlyArray<Query>
       readonly credentials: ReadonlyArray<string>
       readonly inFlight: number
     }

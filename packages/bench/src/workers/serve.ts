@@ -22,14 +22,14 @@ export const tally = (rows: ReadonlyArray<Readonly<Record<string, unknown>>>): r
 const toJson = (reply: unknown): string =>
   JSON.stringify(reply, (_, value: unknown) => (typeof value === "bigint" ? String(value) : value))
 
-export const serve = async (open: (source: Source) => Promise<Client>): Promise<void> => {
+export const serve = async (open: (source: Source, repeats: boolean) => Promise<Client>): Promise<void> => {
   const takeTraffic = watchTraffic()
   let client: Client | undefined
 
   const answer = async (request: Request): Promise<Answer> => {
     if (request.op === "open") {
       await client?.close()
-      client = await open(request.source)
+      client = await open(request.source, request.repeats ?? false)
       return { rows: [] }
     }
     if (client === undefined) throw new Error("No client is open")
