@@ -15,12 +15,7 @@ export interface Finding {
 export const mebibytes = (bytes: number): number => bytes / 2 ** 20
 
 /** Our time in a race beside a peer's. */
-export const ofRace = (
-  work: string,
-  results: Race.Results,
-  cache: keyof Race.Runs,
-  peer: Contestant
-): Finding => ({
+export const ofRace = (work: string, results: Race.Results, cache: keyof Race.Runs, peer: Contestant): Finding => ({
   measure: `${work}, ${cache}`,
   unit: "ms",
   ours: Race.total(results.ours[cache]),

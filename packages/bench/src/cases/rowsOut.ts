@@ -19,7 +19,5 @@ export const rowsOut: Case = Effect.gen(function* () {
     warmRuns: 1,
     check: (rows) => Answers.agree([Events.tallyOf(1_000_000)], rows)
   })
-  return (["cold", "warm"] as const).map((cache) =>
-    Finding.ofRace("A million rows", results, cache, driver)
-  )
+  return (["cold", "warm"] as const).map((cache) => Finding.ofRace("A million rows", results, cache, driver))
 })

@@ -2,12 +2,13 @@
 import { AlreadyExists } from "@effect-iceberg/core/CatalogError"
 import type { Catalogs } from "@effect-iceberg/core/Catalogs"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
+import * as RowChanges from "@effect-iceberg/core/private/RowChanges"
 import type { Options, Result } from "@effect-iceberg/core/QueryEngine"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
 import type { Session } from "@effect-iceberg/core/Session"
 import * as Sql from "@effect-iceberg/core/Sql"
-import * as TableWriter from "@effect-iceberg/core/TableWriter"
+import type * as TableWriter from "@effect-iceberg/core/TableWriter"
 import * as Transaction from "@effect-iceberg/core/Transaction"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Clock from "effect/Clock"
@@ -32,7 +33,15 @@ import type { Block, Statement } from "../syntax/syntax.js"
 
 type Script = Pick<Run, "engine" | "parameters" | "options">
 
-const reading = new Set<Statement["kind"]>(["query", "explain", "describe", "show", "show-schemas", "show-properties"])
+const reading = new Set<Statement["kind"]>([
+  "query",
+  "explain",
+  "describe",
+  "show",
+  "show-schemas",
+  "show-properties",
+  "show-create"
+])
 
 const written = (counts: TableWriter.Counts | undefined): Result => ({
   ...nothing,
@@ -65,6 +74,7 @@ const dispatch = (run: Run, statement: Statement, block: Block): Running => {
     case "show":
     case "show-schemas":
     case "show-properties":
+    case "show-create":
       return list(run, statement)
     case "optimize":
     case "expire-snapshots":
@@ -137,9 +147,26 @@ const runWriting = Effect.fnUntraced(function* (script: Script, block: Block) {
 const loneRead = ({ end, statements: [first] }: Block): Statement | undefined =>
   end === undefined && first !== undefined && reading.has(first.kind) ? first : undefined
 
+/** The table whose rows the statement reads in order to change them, and so conflicts over. */
+const contended = (statement: Statement): Reference.Reference | undefined => {
+  switch (statement.kind) {
+    case "insert":
+      return statement.replace || statement.onConflict ? statement.target.table : undefined
+    case "modify":
+    case "merge":
+    case "optimize":
+      return statement.target.table
+    default:
+      return undefined
+  }
+}
+
 const runBlock = (script: Script, block: Block): Running => {
   const read = loneRead(block)
-  return read ? runReading(script, read, block) : TableWriter.redoOnConflict(runWriting(script, block))
+  if (read !== undefined) return runReading(script, read, block)
+  const writing = RowChanges.redoOnConflict(runWriting(script, block))
+  const table = block.statements.map(contended).find((reference) => reference !== undefined)
+  return table === undefined ? writing : RowChanges.inTurn(table, writing)
 }
 
 const notReadOnly = Effect.failSync(

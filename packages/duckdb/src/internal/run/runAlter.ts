@@ -1,5 +1,6 @@
 /** Runs `ALTER TABLE`. */
 import * as Action from "@effect-iceberg/core/Action"
+import * as RowChanges from "@effect-iceberg/core/private/RowChanges"
 import type * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import type { Position, SchemaChange } from "@effect-iceberg/format/SchemaChange"
 import type { Selector } from "@effect-iceberg/format/Snapshot"
@@ -98,6 +99,8 @@ export const alterTable = (run: Run, statement: AlterTable): Running<void> =>
   Effect.gen(function* () {
     const transaction = yield* tolerating(statement.ifExists, "NoSuchTable")(run.writes.on(statement.table))
     if (transaction === undefined) return
+    // Before any step looks at the table, since how it fails could tell of hidden rows.
+    yield* RowChanges.checkUnrestricted(yield* transaction.current, "alter")
     for (const step of statement.alterations) {
       const action = yield* actionOf(run, (yield* transaction.current).metadata, step)
       if (action !== undefined) yield* transaction.add(action)

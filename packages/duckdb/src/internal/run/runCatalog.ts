@@ -13,6 +13,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Query from "../analyze/Query.js"
 import { icebergTypeOf, quoteName } from "../sql/types.js"
+import { printTable } from "../syntax/printTable.js"
 import { catalogOf, listing, locate, type Run, type Running, tolerating } from "./Run.js"
 import type { CatalogChange, Listing } from "../syntax/syntax.js"
 
@@ -133,6 +134,12 @@ export const list = (run: Run, statement: Listing): Running =>
         const { formatVersion, properties } = (yield* run.tables.table(statement.table)).metadata
         const rows = Object.entries({ ...properties, "format-version": String(formatVersion) })
         return listing({ key: "VARCHAR", value: "VARCHAR" }, sorted(rows))
+      }
+      case "show-create": {
+        const { catalogName, identifier, metadata } = yield* run.tables.table(statement.table)
+        const catalog = catalogName === run.tables.defaults.catalog ? [] : [catalogName]
+        const name = [...catalog, identifier.namespace.join("."), identifier.name].map(quoteName).join(".")
+        return listing({ sql: "VARCHAR" }, [[printTable(name, metadata)]])
       }
       case "show-schemas": {
         const namespaces = yield* allNamespaces(yield* catalogOf(run, statement.catalog))

@@ -97,7 +97,7 @@ export const runQuery = (run: Run, text: string): Starting<Result> =>
     if (pipeline.limit !== undefined) return yield* runInWaves(run, analysis, relation, TableScan.waves(run, scan, 1))
 
     const tasks = yield* TableScan.plan(scan)
-    return yield* TableScan.fitsOneWave(tasks)
+    return yield* TableScan.fitsOneWave(tasks, run.engine.limits)
       ? Effect.flatMap(TableScan.open(run, scan, tasks), (sql) => runAtOnce(run, analysis, [{ relation, sql, tasks }]))
       : runInWaves(run, analysis, relation, TableScan.waves(run, scan, 16, tasks))
   })

@@ -27,7 +27,8 @@ const transactional = new Set<Statement["kind"]>([
   "describe",
   "show",
   "show-schemas",
-  "show-properties"
+  "show-properties",
+  "show-create"
 ])
 
 const rest = (cursor: Cursor): Fragment => {
@@ -70,9 +71,10 @@ const withClause = (cursor: Cursor): Statement => {
 }
 
 const show = (cursor: Cursor): Statement => {
+  if (cursor.accept("CREATE TABLE")) return { kind: "show-create", table: Parts.reference(cursor) }
   const what = cursor.take("SCHEMAS", "NAMESPACES", "TABLES", "VIEWS", "PROPERTIES", "TBLPROPERTIES")
   if (what === undefined)
-    throw new Unsupported({ feature: "SHOW of anything but SCHEMAS, TABLES, VIEWS and PROPERTIES" })
+    throw new Unsupported({ feature: "SHOW of anything but SCHEMAS, TABLES, VIEWS, PROPERTIES and CREATE TABLE" })
   const isScoped = cursor.accept("FROM", "IN")
   if (what === "PROPERTIES" || what === "TBLPROPERTIES")
     return { kind: "show-properties", table: Parts.reference(cursor) }

@@ -28,8 +28,8 @@ const addColumn = (cursor: Cursor): Alteration => {
   cursor.accept("COLUMN")
   const ifNotExists = cursor.accept("IF NOT EXISTS")
   const path = Parts.path(cursor)
-  const definition = column(cursor, path.at(-1) ?? "")
-  if (definition.isKey) throw new Unsupported({ feature: "PRIMARY KEY in ADD COLUMN: use ADD PRIMARY KEY afterwards" })
+  const { definition, isKey } = column(cursor, path.at(-1) ?? "")
+  if (isKey) throw new Unsupported({ feature: "PRIMARY KEY in ADD COLUMN: use ADD PRIMARY KEY afterwards" })
   return { kind: "add-column", parent: path.slice(0, -1), column: definition, position: position(cursor), ifNotExists }
 }
 

@@ -110,21 +110,21 @@ export const constant = (cursor: Cursor): Fragment => {
 }
 
 /** What follows a column's name. */
-export const column = (cursor: Cursor, name: string): Column & { readonly isKey: boolean } => {
-  let result: Column & { isKey: boolean } = {
+export const column = (cursor: Cursor, name: string): { readonly definition: Column; readonly isKey: boolean } => {
+  let isKey = false
+  let result: Column = {
     name,
     type: type(cursor),
     required: false,
     doc: undefined,
-    default: undefined,
-    isKey: false
+    default: undefined
   }
   for (;;) {
     refuse(cursor, ...otherConstraints)
     if (cursor.accept("NOT NULL")) result = { ...result, required: true }
-    else if (cursor.accept("PRIMARY KEY")) result = { ...result, isKey: true }
+    else if (cursor.accept("PRIMARY KEY")) isKey = true
     else if (cursor.accept("DEFAULT")) result = { ...result, default: constant(cursor) }
     else if (cursor.accept("COMMENT")) result = { ...result, doc: cursor.literal("a string") }
-    else if (!cursor.accept("NULL")) return result
+    else if (!cursor.accept("NULL")) return { definition: result, isKey }
   }
 }

@@ -22,8 +22,8 @@ const tableElements = (cursor: Cursor): Pick<CreateTable, "columns" | "names" | 
     const name = cursor.name("a column")
     if (columns.length === 0 && cursor.sees(",", ")")) return void names.push(name)
     if (names.length > 0) throw cursor.error("either every column has a type, or none has")
-    const definition = column(cursor, name)
-    if (definition.isKey) setKey([name])
+    const { definition, isKey } = column(cursor, name)
+    if (isKey) setKey([name])
     columns.push(definition)
   }
 

@@ -139,7 +139,7 @@ export type CatalogChange =
 export type Listing =
   | { readonly kind: "show-schemas"; readonly catalog: string | undefined }
   | { readonly kind: "show"; readonly operation: "listTables" | "listViews"; readonly from: NamespaceName | undefined }
-  | { readonly kind: "show-properties"; readonly table: Reference }
+  | { readonly kind: "show-properties" | "show-create"; readonly table: Reference }
   | { readonly kind: "describe"; readonly name: Reference }
 
 export type Upkeep =
