@@ -91,9 +91,11 @@ const answer = Effect.fnUntraced(function* (request: Parameters<Client["answer"]
   }
 })
 
-await serve(async (source) => {
+await serve(async (source, repeats) => {
   const catalog = "uri" in source ? RestCatalog.layer(source) : SqlCatalog.layer({ warehouse: source.warehouse })
-  const runtime = ManagedRuntime.make(Layer.provideMerge(DuckDbEngine.layer(), catalog))
+  const runtime = ManagedRuntime.make(
+    Layer.provideMerge(DuckDbEngine.layer(repeats ? { resultCacheBytes: 0 } : {}), catalog)
+  )
   await runtime.runtime()
   const credential = "uri" in source ? source.credential : undefined
   return {

@@ -28,7 +28,7 @@ export const make = (temporaryDirectory: string, given: Limits): Effect.Effect<E
   Effect.gen(function* () {
     const pool = yield* Pool.make(temporaryDirectory, given)
     const compiled = makeCompiled(given)
-    const fileCaches = FileCaches.make(pool.root, given)
+    const fileCaches = yield* FileCaches.scoped(pool.root, given)
     const forUnsafe: Limits = { ...given, isolation: given.isolation ?? "process" }
     return (purpose) => {
       const limits = purpose.isUnsafe ? forUnsafe : given

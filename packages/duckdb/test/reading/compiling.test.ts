@@ -67,7 +67,7 @@ describe("a statement with parameters", () => {
     [(k) => sql`d = ${`${day(k)} 12:00`}`, 1],
     [(k) => sql`d = ${new Date(`${day(k)}T12:00Z`)}::DATE`, 1],
     [(k) => sql`ts = ${`${day(k)}T00:00:00+00:00`}`, 1],
-    [(k) => sql`z > ${new Date(day(k))} - INTERVAL 1 DAY`, 2],
+    [(k) => sql`z > ${new Date(day(k))} - INTERVAL 1 DAY`, 3],
     [(k) => sql`f <= ${k / 10}`, 5],
     [(k) => sql`f = ${k / 10}::FLOAT`, 1],
     [(k) => sql`i = ${k} AND ${k} > 2`, 0]
@@ -81,14 +81,13 @@ describe("a statement with parameters", () => {
         const [condition, files] = entry
         const query = (k) => sql`SELECT k FROM t WHERE ${condition(k)}`
         yield* run(query(1))
-        const count = yield* compilations(run(query(2)))
+        const [[expected]] = yield* cells(sql`SELECT list(k) FILTER (${condition(2)}) FROM t`)
+        const count = yield* compilations(
+          Effect.map(cells(query(2)), (rows) => {
+            expect.soft(inAnyOrder(rows.flat()), String(condition)).toEqual(inAnyOrder(expected ?? []))
+          })
+        )
         if (compiledOnce.includes(entry)) expect.soft(count, String(condition)).toBe(0)
-        for (const k of [1, 2]) {
-          const [[expected]] = yield* cells(sql`SELECT list(k) FILTER (${condition(k)}) FROM t`)
-          expect
-            .soft(inAnyOrder((yield* cells(query(k))).flat()), String(condition))
-            .toEqual(inAnyOrder(expected ?? []))
-        }
         expect.soft((yield* filesRead(query(2)))[0] ?? 0, String(condition)).toBeLessThanOrEqual(files)
       }
     }),

@@ -118,6 +118,8 @@ const bindView = <R>(
       })
     }
     const definition = yield* Views.definitionOf(name, view, binder.context.engine.limits.viewDialects)
+    // Whoever may create a view wrote this text, and not the program.
+    yield* binder.context.sandbox.isolate
     const parsed = yield* ParsedQuery.of(binder.context, definition.sql)
     if (parsed.hasOpenPivot || parsed.segments.some((segment) => typeof segment === "number")) {
       const held = parsed.hasOpenPivot ? "a PIVOT whose columns depend on the data" : "a parameter"

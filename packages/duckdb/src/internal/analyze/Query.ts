@@ -65,7 +65,8 @@ const stageMetadata = <R>(
 ): Querying<string, R> =>
   Effect.gen(function* () {
     const staged = yield* stage(context, schema.fields)
-    yield* forEachRun(context.engine, schema.fields, MetadataTable.rows(table, metadataTable, at), staged.add)
+    const limits = { ...context.engine.limits, isolation: context.sandbox.isolation }
+    yield* forEachRun({ limits }, schema.fields, MetadataTable.rows(table, metadataTable, at), staged.add)
     return `FROM ${staged.table}`
   })
 

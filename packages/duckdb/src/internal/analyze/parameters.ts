@@ -4,7 +4,7 @@ import * as Datum from "@effect-iceberg/format/Datum"
 import type * as Type from "@effect-iceberg/format/Type"
 import * as BigDecimal from "effect/BigDecimal"
 import * as Either from "effect/Either"
-import { bind, constantSql } from "../driver/parameters.js"
+import { constantSql, parameterType } from "../driver/parameters.js"
 import { type Constant, constantOf, typeOf } from "./constants.js"
 import * as Node from "./Node.js"
 
@@ -21,7 +21,7 @@ export const placeholderSql = (parameters: ReadonlyArray<Parameter>, position: n
   if (value === undefined || typeof value === "string") return `$${position}`
   // These have so few values that each can have a plan of its own.
   if (value === null || typeof value === "boolean") return constantSql(value)
-  const type = String(bind("$1", [value]).values[0]?.type)
+  const type = parameterType(value).toString()
   return type.includes("NULL") ? constantSql(value) : `CAST($${position} AS ${type})`
 }
 

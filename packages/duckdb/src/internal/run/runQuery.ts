@@ -12,7 +12,7 @@ import * as Query from "../analyze/Query.js"
 import { render, type TableRows } from "../analyze/Relation.js"
 import { chunkRows } from "../driver/Driver.js"
 import { constantSql } from "../driver/parameters.js"
-import type { Rows } from "../driver/Sandbox.js"
+import type { Rows, Sandbox, Shape } from "../driver/Sandbox.js"
 import { mebibyte } from "../limits.js"
 import { sum } from "../numbers.js"
 import * as TableScan from "../table/TableScan.js"
@@ -28,9 +28,11 @@ const areSmall = (tasks: ReadonlyArray<Task> | undefined): boolean =>
   sum(tasks, ({ file }) => file.recordCount) <= 100_000 &&
   sum(tasks, ({ file }) => file.sizeInBytes) <= 4 * mebibyte
 
-const isSmall = ({ pushdown }: Analysis, opened: Opened): boolean =>
-  (pushdown.maxRows ?? Infinity) <= chunkRows ||
-  (pushdown.isBoundedByInput && opened.every(({ tasks }) => areSmall(tasks)))
+const shapeOf = ({ pushdown }: Analysis, opened: Opened): Shape => {
+  const { isBoundedByInput, maxRows = Infinity, pipeline } = pushdown
+  if (maxRows <= chunkRows || (isBoundedByInput && opened.every(({ tasks }) => areSmall(tasks)))) return "small"
+  return pipeline?.isFiltered === false ? "steady" : "any"
+}
 
 /** Past this length, DuckDB takes longer to parse a value than to bind the query again. */
 const maxConstantLength = 2000
@@ -54,9 +56,12 @@ const sqlOf = (run: Run, analysis: Analysis, opened: Opened): Effect.Effect<stri
     : Effect.succeed(render(segments, (relation) => `(${texts.get(relation)})`, parameterSql(run, analysis)))
 }
 
-const start = (run: Run, analysis: Analysis, opened: Opened): Starting<Rows> =>
+/** The sandbox's `answer` for the last result, and its `stream` for one that others follow. */
+type Begin = (...query: Parameters<Sandbox["answer"]>) => Starting<Rows>
+
+const start = (run: Run, analysis: Analysis, opened: Opened, how: Begin): Starting<Rows> =>
   Effect.flatMap(sqlOf(run, analysis, opened), (sql) =>
-    Telemetry.step("execute")(run.sandbox.stream(sql, run.parameters, isSmall(analysis, opened)))
+    Telemetry.step("execute")(how(sql, run.parameters, shapeOf(analysis, opened)))
   )
 
 const runInWaves = (
@@ -67,10 +72,10 @@ const runInWaves = (
 ): Starting<Result> =>
   Effect.gen(function* () {
     const empty = { relation, sql: TableScan.empty(relation.schema, relation.metadataColumns), tasks: [] }
-    const { columns } = yield* Effect.scoped(start(run, analysis, [empty]))
+    const { columns } = yield* Effect.scoped(start(run, analysis, [empty], run.sandbox.stream))
     const rowsOf = (tasks: ReadonlyArray<Task>): Stream.Stream<Batch, QueryError, Session> =>
       TableScan.openScoped(run, Query.scanOf(analysis, relation), tasks).pipe(
-        Effect.flatMap((sql) => start(run, analysis, [{ relation, sql, tasks }])),
+        Effect.flatMap((sql) => start(run, analysis, [{ relation, sql, tasks }], run.sandbox.stream)),
         Effect.map(({ batches }) => batches),
         Stream.unwrapScoped
       )
@@ -80,7 +85,11 @@ const runInWaves = (
   })
 
 const runAtOnce = (run: Run, analysis: Analysis, opened: Opened): Starting<Result> =>
-  Effect.map(start(run, analysis, opened), ({ batches, columns }) => ({ columns, batches, write: undefined }))
+  Effect.map(start(run, analysis, opened, run.sandbox.answer), ({ batches, columns }) => ({
+    columns,
+    batches,
+    write: undefined
+  }))
 
 export const runQuery = (run: Run, text: string): Starting<Result> =>
   Effect.gen(function* () {
