@@ -1,6 +1,4 @@
 /** Arithmetic that every folder needs. */
 
-export const mebibyte = 1024 * 1024
-
 export const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
   items.reduce((total, item) => total + count(item), 0)

@@ -52,7 +52,12 @@ describe("a condition", () => {
     inLake(function* () {
       yield* run("CREATE TABLE t AS FROM (VALUES (1, 'a'), (2, NULL)) AS given(id, s)")
       expect(yield* cells("DELETE FROM t WHERE #2 IS NULL; UPDATE t SET id = #1 + 1; FROM t")).toEqual([[2, "a"]])
-      for (const value of ["to_json(t)", "to_json(struct_pack(t.*))", "concat(*COLUMNS(*))"]) {
+      for (const value of [
+        "to_json(t)",
+        "(SELECT to_json(u) FROM (SELECT t.*) u)",
+        "COLUMNS('id|s$')",
+        "concat(*COLUMNS(*))"
+      ]) {
         expect(yield* failure(`UPDATE t SET s = ${value}`)).toMatch(/^Unsupported.*whole row/)
       }
       expect(yield* counts("DELETE FROM t WHERE EXISTS (SELECT * FROM t AS u WHERE u.id = t.id)")).toEqual([0, 0, 1])

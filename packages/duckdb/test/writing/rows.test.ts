@@ -223,7 +223,7 @@ describe("Write", () => {
         [1, 1, null],
         [2, 120, ["x"]]
       ])
-      for (const where of [sql`id IN (SELECT 1)`, sql`true) OR (true`]) {
+      for (const where of [sql`id IN (SELECT id FROM t)`, sql`true) OR (true`]) {
         expect((yield* Effect.flip(Write.delete("t", { where })))._tag).toBe("InvalidStatement")
       }
     })

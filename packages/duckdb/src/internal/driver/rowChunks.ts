@@ -4,8 +4,10 @@ import { kindOf } from "@effect-iceberg/core/private/Rows"
 import { RowMismatch } from "@effect-iceberg/core/QueryError"
 import * as Datum from "@effect-iceberg/format/Datum"
 import * as Type from "@effect-iceberg/format/Type"
+import * as DateTime from "effect/DateTime"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type { Limits } from "../limits.js"
 import type { Sealed } from "./Driver.js"
@@ -25,8 +27,11 @@ interface Encoder {
   readonly convert: Convert
 }
 
-interface Tally {
+/** What the encoders of one stream of rows share. */
+interface Encoding {
+  /** Of the chunk that is being filled. */
   bytes: number
+  readonly timezone: string
 }
 
 const uuid = (bytes: Uint8Array): Duck.DuckDBValue =>
@@ -91,18 +96,34 @@ const defaultValue = (type: Type.Type, value: Type.Default | undefined): unknown
   return Type.isPrimitive(type) && isDatum ? Datum.toValue(type)(value) : null
 }
 
+/** A promise, an `Option` or a `RegExp` has no keys, and would pass for a row of nulls. */
 const isPlainObject = (value: unknown): value is Readonly<Record<string, unknown>> =>
-  Predicate.isRecord(value) && !(Symbol.iterator in value) && !(value instanceof Date)
+  Predicate.isRecord(value) &&
+  Object.prototype.toString.call(value) === "[object Object]" &&
+  !(Symbol.iterator in value) &&
+  !Predicate.isPromiseLike(value)
+
+const isLocal = ({ kind }: Type.Primitive): boolean =>
+  kind === "date" || kind === "timestamp" || kind === "timestamp_ns"
+
+/** A column without a zone takes an instant as the session's clock shows it, just as it takes a parameter. */
+const onWallClock = (value: unknown, path: string, timezone: string): unknown => {
+  const isInstant = (value instanceof Date && !Number.isNaN(value.getTime())) || DateTime.isDateTime(value)
+  if (!isInstant) return value
+  const zoned = DateTime.makeZoned(value, { timeZone: timezone })
+  if (Option.isNone(zoned)) throw mismatch(path, `the session's timezone, "${timezone}", is not known`)
+  return DateTime.toDate(zoned.value)
+}
 
 const record = (
   fields: ReadonlyArray<Type.Field>,
   path: string,
-  tally: Tally
+  encoding: Encoding
 ): { readonly types: Array<Duck.DuckDBType>; readonly convert: (value: unknown) => Array<Duck.DuckDBValue> } => {
   const pathOf = (name: string): string => (path === "" ? name : `${path}.${name}`)
   const names = new Set(fields.map((field) => field.name))
   const members = fields.map((field) => ({
-    ...encoder(field, pathOf(field.name), tally),
+    ...encoder(field, pathOf(field.name), encoding),
     name: field.name,
     isInherited: field.name in Object.prototype,
     fallback: defaultValue(field.type, field.writeDefault)
@@ -121,9 +142,9 @@ const record = (
   return { types: members.map((member) => member.type), convert }
 }
 
-const mapEncoder = (type: Type.Map, path: string, tally: Tally): Encoder => {
-  const keys = encoder(type.key, `${path}.key`, tally)
-  const values = encoder(type.value, `${path}.value`, tally)
+const mapEncoder = (type: Type.Map, path: string, encoding: Encoding): Encoder => {
+  const keys = encoder(type.key, `${path}.key`, encoding)
+  const values = encoder(type.value, `${path}.value`, encoding)
   return {
     type: Duck.MAP(keys.type, values.type),
     convert: (value) => {
@@ -137,11 +158,11 @@ const mapEncoder = (type: Type.Map, path: string, tally: Tally): Encoder => {
   }
 }
 
-const presentEncoder = (type: Type.Type, path: string, tally: Tally): Encoder => {
-  if (type.kind === "map") return mapEncoder(type, path, tally)
+const presentEncoder = (type: Type.Type, path: string, encoding: Encoding): Encoder => {
+  if (type.kind === "map") return mapEncoder(type, path, encoding)
 
   if (type.kind === "list") {
-    const element = encoder(type.element, `${path}.element`, tally)
+    const element = encoder(type.element, `${path}.element`, encoding)
     const convert: Convert = (value) => {
       if (!Array.isArray(value)) throw mismatch(path, "expected an array")
       return Duck.listValue(Array.from(value, (item) => element.convert(item)))
@@ -151,27 +172,28 @@ const presentEncoder = (type: Type.Type, path: string, tally: Tally): Encoder =>
 
   if (type.kind === "struct") {
     const names = type.fields.map((field) => field.name)
-    const { convert, types } = record(type.fields, path, tally)
+    const { convert, types } = record(type.fields, path, encoding)
     const named = (values: Array<Duck.DuckDBValue>): Duck.DuckDBValue =>
       Duck.structValue(Object.fromEntries(names.map((name, index) => [name, values[index] ?? null])))
     return { type: new Duck.DuckDBStructType(names, types), convert: (value) => named(convert(value)) }
   }
 
   const [duckType, wrap] = primitive(type)
+  const isShifted = isLocal(type) && encoding.timezone !== "UTC"
   const convert: Convert = (value) => {
-    const datum = Datum.fromValue(type, value)
+    const datum = Datum.fromValue(type, isShifted ? onWallClock(value, path, encoding.timezone) : value)
     if (Either.isLeft(datum))
       throw mismatch(path, `${Type.format(type)} cannot hold this value exactly, which is ${kindOf(value)}`)
-    if (typeof datum.right === "string" || datum.right instanceof Uint8Array) tally.bytes += datum.right.length
+    if (typeof datum.right === "string" || datum.right instanceof Uint8Array) encoding.bytes += datum.right.length
     return wrap(datum.right)
   }
   return { type: duckType, convert }
 }
 
-const encoder = (field: Type.Field, path: string, tally: Tally): Encoder => {
-  const present = presentEncoder(field.type, path, tally)
+const encoder = (field: Type.Field, path: string, encoding: Encoding): Encoder => {
+  const present = presentEncoder(field.type, path, encoding)
   const convert: Convert = (value) => {
-    tally.bytes += 12
+    encoding.bytes += 12
     if (value !== null && value !== undefined) return present.convert(value)
     if (field.required) throw mismatch(path, "is required, and cannot be null")
     return null
@@ -182,18 +204,19 @@ const encoder = (field: Type.Field, path: string, tally: Tally): Encoder => {
 /** The function takes at most `chunkRows` rows at a time. */
 export const rowEncoder = (
   { limits }: { readonly limits: Limits },
-  fields: ReadonlyArray<Type.Field>
+  fields: ReadonlyArray<Type.Field>,
+  timezone: string
 ): ((rows: ReadonlyArray<unknown>) => Effect.Effect<RowChunk, RowMismatch>) => {
-  const tally = { bytes: 0 }
-  const { convert, types } = record(fields, "", tally)
+  const encoding = { bytes: 0, timezone }
+  const { convert, types } = record(fields, "", encoding)
   let seen = 0
 
   return (rows) =>
     Effect.suspend(() => {
       try {
-        tally.bytes = 0
+        encoding.bytes = 0
         const chunk = hostOf(limits).seal({ types, rows: rows.map((row) => (seen++, convert(row))) })
-        return Effect.succeed({ chunk, bytes: tally.bytes })
+        return Effect.succeed({ chunk, bytes: encoding.bytes })
       } catch (error) {
         return error instanceof RowMismatch ? mismatch(error.column ?? "", error.reason, seen) : Effect.die(error)
       }

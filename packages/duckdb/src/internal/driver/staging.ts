@@ -1,20 +1,17 @@
 /** Gets an application's rows into a sandbox, in bounded memory. */
 import type { QueryError } from "@effect-iceberg/core/QueryError"
+import * as Session from "@effect-iceberg/core/Session"
 import type * as Type from "@effect-iceberg/format/Type"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import type { Limits } from "../limits.js"
-import { mebibyte } from "../numbers.js"
+import { type Limits, mebibyte } from "../limits.js"
 import { quoteName, typeSql } from "../sql/types.js"
 import { chunkRows } from "./Driver.js"
 import { type RowChunk, rowEncoder } from "./rowChunks.js"
 import type { Sandbox } from "./Sandbox.js"
 
-/** How much of a stream waits in memory before it is written. */
-const bufferBytes = 128 * mebibyte
-
-/** Hands over the rows in runs of about `bufferBytes`. */
+/** Hands over the rows in runs of about `stagingBytes`. */
 export const forEachRun = <E, R, R2>(
   engine: { readonly limits: Limits },
   fields: ReadonlyArray<Type.Field>,
@@ -22,7 +19,7 @@ export const forEachRun = <E, R, R2>(
   use: (chunks: ReadonlyArray<RowChunk>) => Effect.Effect<unknown, QueryError, R2>
 ): Effect.Effect<void, QueryError | E, R | R2> =>
   Effect.gen(function* () {
-    const encode = rowEncoder(engine, fields)
+    const encode = rowEncoder(engine, fields, (yield* Session.observed)?.properties["timezone"] ?? "UTC")
     let waiting: Array<unknown> = []
     let chunks: Array<RowChunk> = []
     let bytes = 0
@@ -41,7 +38,7 @@ export const forEachRun = <E, R, R2>(
       waiting = []
       chunks.push(chunk)
       bytes += chunk.bytes
-      if (bytes >= bufferBytes) yield* flush
+      if (bytes >= engine.limits.stagingBytes) yield* flush
     })
 
     yield* Stream.runForEachChunk(rows, (arrived) =>

@@ -1,12 +1,58 @@
 /** `INSERT`, `DELETE`, `TRUNCATE`, `UPDATE` and `MERGE`. */
-import type { Cursor } from "./Cursor.js"
-import { sameKeys } from "./fragments.js"
+import { quoteName } from "../sql/types.js"
+import { Cursor } from "./Cursor.js"
 import * as Parts from "./parseParts.js"
-import type { Assignment, Columns, Insert, Merge, Modify, OnConflict, Outcome, Rows, When } from "./rowChange.js"
+import type {
+  Assignment,
+  Columns,
+  CommonTable,
+  Insert,
+  Merge,
+  Modify,
+  OnConflict,
+  Outcome,
+  Returned,
+  Rows,
+  When,
+  With
+} from "./rowChange.js"
 import type { Fragment } from "./syntax.js"
 import { queryWords } from "../sql/tokens.js"
 
 const afterRows = ["ON CONFLICT", "RETURNING"]
+
+const noWith: With = { isRecursive: false, tables: [] }
+
+const commonTable = (cursor: Cursor): CommonTable => {
+  const start = cursor.position
+  const name = cursor.name()
+  while (!cursor.accept("AS")) cursor.skip()
+  cursor.accept("MATERIALIZED", "NOT MATERIALIZED")
+  cursor.expect("(")
+  const query = cursor.fragment("a query", [])
+  cursor.expect(")")
+  return { name, query, definition: cursor.since(start) }
+}
+
+/** The clause with which the cursor's statement begins, if any. */
+const withClause = ({ source, tokens }: Cursor): With => {
+  const cursor = new Cursor(source, tokens)
+  if (!cursor.accept("WITH")) return noWith
+  return { isRecursive: cursor.accept("RECURSIVE"), tables: cursor.separated(() => commonTable(cursor)) }
+}
+
+const returning = (cursor: Cursor, isMerge = false): ReadonlyArray<Returned> | undefined => {
+  const returned = (): Returned => {
+    const next = cursor.peek(1)?.key
+    if (isMerge && (next === undefined || next === "," || next === "AS") && cursor.accept("MERGE_ACTION")) {
+      return { actionAs: cursor.accept("AS") ? cursor.name("an alias") : "merge_action" }
+    }
+    const item = cursor.fragment("an expression", [",", "FROM"])
+    cursor.source.checks.push(`SELECT ${item} FROM returned`)
+    return { item }
+  }
+  return cursor.accept("RETURNING") ? cursor.separated(returned) : undefined
+}
 
 const valueOrDefault = (cursor: Cursor, ...stops: ReadonlyArray<string>): Fragment | undefined =>
   cursor.accept("DEFAULT") ? undefined : cursor.expression(...stops)
@@ -19,6 +65,7 @@ const assignments = (cursor: Cursor, ...stops: ReadonlyArray<string>): Outcome =
     const isTuple = cursor.sees("(")
     const paths = isTuple ? cursor.list(() => Parts.path(cursor)) : [Parts.path(cursor)]
     cursor.expect("=")
+    if (isTuple) cursor.accept("ROW")
     const values = isTuple ? cursor.list(() => valueOrDefault(cursor)) : [valueOrDefault(cursor, ...stops)]
     if (values.length !== paths.length) throw cursor.error(`${paths.length} columns need as many values`)
     return paths.map((path, index) => ({ path, value: values[index] }))
@@ -33,15 +80,28 @@ const columns = (cursor: Cursor): Columns => {
   return cursor.sees("(") && !opensQuery ? Parts.columnNames(cursor) : "by-position"
 }
 
+/** A `VALUES` list in any number of parentheses, unless it is only a part of a larger query. */
+const valuesList = (cursor: Cursor): Rows | undefined => {
+  let depth = 0
+  while (cursor.accept("(")) depth++
+  if (!cursor.accept("VALUES")) return undefined
+  const values = [cursor.list(() => valueOrDefault(cursor))]
+  while (cursor.accept(",") && cursor.sees("(")) values.push(cursor.list(() => valueOrDefault(cursor)))
+
+  while (depth > 0 && cursor.accept(")")) depth--
+  const modifiers = cursor.sees("ORDER BY", "LIMIT", "OFFSET") ? cursor.fragment("a clause", afterRows) : ""
+  if (modifiers !== "") cursor.source.checks.push(`SELECT 1 ${modifiers}`)
+  while (depth > 0 && cursor.accept(")")) depth--
+  const isWhole = depth === 0 && (cursor.isDone || cursor.sees(...afterRows))
+  return isWhole ? { kind: "values", rows: values, modifiers } : undefined
+}
+
 const rows = (cursor: Cursor): Rows => {
-  if (cursor.accept("DEFAULT VALUES")) return { kind: "values", rows: [[]] }
+  if (cursor.accept("DEFAULT VALUES")) return { kind: "values", rows: [[]], modifiers: "" }
   const start = cursor.position
-  if (cursor.accept("VALUES")) {
-    const values = [cursor.list(() => valueOrDefault(cursor))]
-    while (cursor.accept(",") && cursor.sees("(")) values.push(cursor.list(() => valueOrDefault(cursor)))
-    if (cursor.isDone || cursor.sees(...afterRows)) return { kind: "values", rows: values }
-    cursor.position = start
-  }
+  const values = valuesList(cursor)
+  if (values !== undefined) return values
+  cursor.position = start
   if (!cursor.sees(...queryWords, "(")) throw cursor.expected("VALUES or a query")
   return { kind: "query", query: cursor.query(...afterRows) }
 }
@@ -52,10 +112,10 @@ const onConflict = (cursor: Cursor): OnConflict => {
   return { keys, outcome: assignments(cursor, "WHERE", "RETURNING"), condition: where(cursor) }
 }
 
-export const insert = (cursor: Cursor, prefix: Fragment): Insert => {
+export const insert = (cursor: Cursor, _prefix?: Fragment): Insert => {
   const mode = cursor.expect("INTO", "OVERWRITE", "OR REPLACE INTO", "OR IGNORE INTO")
   if (mode === "OVERWRITE") cursor.accept("INTO", "TABLE")
-  const head = { kind: "insert", prefix, target: Parts.target(cursor, "needs-as"), columns: columns(cursor) } as const
+  const head = { kind: "insert", target: Parts.target(cursor, "needs-as"), columns: columns(cursor) } as const
 
   let replace: Insert["replace"] = mode === "OVERWRITE" ? { where: undefined } : undefined
   if (mode === "INTO" && cursor.accept("REPLACE WHERE")) replace = { where: cursor.expression(...queryWords) }
@@ -65,40 +125,51 @@ export const insert = (cursor: Cursor, prefix: Fragment): Insert => {
   if (mode === "OR REPLACE INTO") conflict = { keys: undefined, outcome: "replace" }
   else if (mode === "OR IGNORE INTO") conflict = { keys: undefined, outcome: { kind: "nothing" } }
   else if (replace === undefined && cursor.accept("ON CONFLICT")) conflict = onConflict(cursor)
-  return { ...head, rows: body, replace, onConflict: conflict }
+  return { ...head, with: withClause(cursor), rows: body, replace, onConflict: conflict, returning: returning(cursor) }
 }
 
-export const deleteFrom = (cursor: Cursor, prefix: Fragment): Modify => ({
+export const deleteFrom = (cursor: Cursor, _prefix?: Fragment): Modify => ({
   kind: "modify",
-  prefix,
+  with: withClause(cursor),
   target: Parts.target(cursor, ["USING", "WHERE", "RETURNING"]),
   outcome: { kind: "delete" },
   from: cursor.accept("USING") ? cursor.relation("WHERE", "RETURNING") : undefined,
-  where: where(cursor)
+  where: where(cursor),
+  returning: returning(cursor)
 })
 
 export const truncate = (cursor: Cursor): Modify => {
   cursor.accept("TABLE")
-  const target = Parts.target(cursor, "needs-as")
-  return { kind: "modify", prefix: "", target, outcome: { kind: "delete" }, from: undefined, where: undefined }
+  return {
+    kind: "modify",
+    with: noWith,
+    target: Parts.target(cursor, "needs-as"),
+    outcome: { kind: "delete" },
+    from: undefined,
+    where: undefined,
+    returning: undefined
+  }
 }
 
-export const update = (cursor: Cursor, prefix: Fragment): Modify => {
+export const update = (cursor: Cursor, _prefix?: Fragment): Modify => {
   const target = Parts.target(cursor, ["SET"])
   cursor.expect("SET")
   return {
     kind: "modify",
-    prefix,
+    with: withClause(cursor),
     target,
     outcome: assignments(cursor, "FROM", "WHERE", "RETURNING"),
     from: cursor.accept("FROM") ? cursor.relation("WHERE", "RETURNING") : undefined,
-    where: where(cursor)
+    where: where(cursor),
+    returning: returning(cursor)
   }
 }
 
 const mergeSource = (cursor: Cursor): Merge["source"] => {
   const start = cursor.position
-  let alias = cursor.sees("(") ? "source" : (Parts.path(cursor).at(-1) ?? "source")
+  const path = cursor.sees("(") ? [] : Parts.path(cursor)
+  let name = path.length > 1 ? cursor.since(start) : undefined
+  let alias = path.at(-1) ?? "source"
   const skipGroups = (): void => {
     while (cursor.sees("(", "AT (")) {
       cursor.accept("AT")
@@ -106,17 +177,22 @@ const mergeSource = (cursor: Cursor): Merge["source"] => {
     }
   }
   skipGroups()
-  if (cursor.accept("AS") || (cursor.seesName() && !cursor.sees("ON", "USING"))) alias = cursor.name("an alias")
+  if (cursor.accept("AS") || (cursor.seesName() && !cursor.sees("ON", "USING"))) {
+    alias = cursor.name("an alias")
+    name = undefined
+  }
   skipGroups()
 
   const relation = cursor.since(start)
   cursor.source.checks.push(`SELECT 1 FROM ${relation}`)
-  return { relation, alias }
+  return { relation, alias, name }
 }
+
+const endsClause = (cursor: Cursor): boolean => cursor.isDone || cursor.sees("WHEN", "RETURNING")
 
 const copy = (cursor: Cursor): Outcome | undefined => {
   if (cursor.accept("BY NAME", "SET *", "*")) return { kind: "copy", columns: "by-name" }
-  const isBare = cursor.accept("BY POSITION") || cursor.isDone || cursor.sees("WHEN", "RETURNING")
+  const isBare = cursor.accept("BY POSITION") || endsClause(cursor)
   return isBare ? { kind: "copy", columns: "by-position" } : undefined
 }
 
@@ -135,7 +211,7 @@ const outcome = (cursor: Cursor, side: When["side"]): Outcome => {
     case "DO NOTHING":
       return { kind: "nothing" }
     case "ERROR":
-      return { kind: "error", message: cursor.isDone || cursor.sees("WHEN") ? undefined : cursor.expression("WHEN") }
+      return { kind: "error", message: endsClause(cursor) ? undefined : cursor.expression("WHEN", "RETURNING") }
     case "INSERT":
       return copy(cursor) ?? insertValues(cursor)
     case "UPDATE": {
@@ -156,20 +232,16 @@ const when = (cursor: Cursor): When => {
   return { side, condition, outcome: outcome(cursor, side) }
 }
 
-export const merge = (cursor: Cursor, prefix: Fragment): Merge => {
+export const merge = (cursor: Cursor, _prefix?: Fragment): Merge => {
   const target = Parts.target(cursor, ["USING"])
   cursor.expect("USING")
   const source = mergeSource(cursor)
-  const on =
+  const join =
     cursor.expect("ON", "USING") === "ON"
-      ? cursor.expression("WHEN")
-      : sameKeys(
-          target.alias,
-          source.alias,
-          Parts.columnNames(cursor).map((name) => [name])
-        )
+      ? `ON ${cursor.expression("WHEN")}`
+      : `USING (${Parts.columnNames(cursor).map(quoteName).join(", ")})`
 
   const whens = [when(cursor)]
   while (cursor.sees("WHEN")) whens.push(when(cursor))
-  return { kind: "merge", prefix, target, source, on, whens }
+  return { kind: "merge", with: withClause(cursor), target, source, join, whens, returning: returning(cursor, true) }
 }

@@ -12,15 +12,21 @@ export type Columns = ReadonlyArray<string> | "by-name" | "by-position"
 
 export type Rows =
   | { readonly kind: "query"; readonly query: Fragment }
-  | { readonly kind: "values"; readonly rows: ReadonlyArray<ReadonlyArray<Fragment | undefined>> }
+  | {
+      readonly kind: "values"
+      /** A value is absent where the statement says `DEFAULT`. */
+      readonly rows: ReadonlyArray<ReadonlyArray<Fragment | undefined>>
+      /** `ORDER BY`, `LIMIT` and `OFFSET`, or nothing. */
+      readonly modifiers: Fragment
+    }
 
 export type Outcome =
   | { readonly kind: "delete" | "nothing" }
   | { readonly kind: "error"; readonly message: Fragment | undefined }
   | { readonly kind: "update"; readonly assignments: ReadonlyArray<Assignment> }
   | { readonly kind: "insert"; readonly columns: Columns; readonly values: ReadonlyArray<Fragment | undefined> }
-  /** `UPDATE` or `INSERT` of all the source's columns. */
-  | { readonly kind: "copy"; readonly columns: "by-name" | "by-position" }
+  /** `UPDATE` or `INSERT` of the source's columns: all of them, or `only` some. */
+  | { readonly kind: "copy"; readonly columns: "by-name" | "by-position"; readonly only?: ReadonlyArray<string> }
 
 export interface When {
   /** Which sides of the join the row is on. */
@@ -36,10 +42,27 @@ export interface OnConflict {
   readonly outcome: Outcome | "replace"
 }
 
+/** One query of a `WITH` clause. */
+export interface CommonTable {
+  readonly name: string
+  /** All of it, from the name on. */
+  readonly definition: Fragment
+  readonly query: Fragment
+}
+
+/** A leading `WITH` clause. A statement without one has no tables here. */
+export interface With {
+  readonly isRecursive: boolean
+  readonly tables: ReadonlyArray<CommonTable>
+}
+
+/** An item of `RETURNING`: one of a select list, or the `merge_action` of a `MERGE` under some name. */
+export type Returned = { readonly item: Fragment } | { readonly actionAs: string }
+
 interface Change {
+  readonly with: With
   readonly target: Target
-  /** A leading `WITH` clause, or nothing. */
-  readonly prefix: Fragment
+  readonly returning: ReadonlyArray<Returned> | undefined
 }
 
 export interface Insert extends Change {
@@ -61,8 +84,14 @@ export interface Modify extends Change {
 
 export interface Merge extends Change {
   readonly kind: "merge"
-  readonly source: { readonly relation: Fragment; readonly alias: string }
-  readonly on: Fragment
+  readonly source: {
+    readonly relation: Fragment
+    readonly alias: string
+    /** The dotted name of a table that has no other alias, with which its columns may begin. */
+    readonly name: Fragment | undefined
+  }
+  /** `ON condition` or `USING (columns)`. */
+  readonly join: Fragment
   readonly whens: ReadonlyArray<When>
 }
 

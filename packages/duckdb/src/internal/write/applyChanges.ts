@@ -1,27 +1,31 @@
 /** Carries out a table of row changes, by copy-on-write or by merge-on-read. */
-import type { DuckDBType } from "@duckdb/node-api"
+import * as Action from "@effect-iceberg/core/Action"
+import { checked } from "@effect-iceberg/core/private/RowChanges"
 import { ExecutionFailure, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import type { Counts } from "@effect-iceberg/core/TableWriter"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
-import type * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as Relation from "../table/Relation.js"
-import { quoteName } from "../sql/types.js"
-import { type Clause, valueAfter } from "./clauses.js"
+import { sum } from "../numbers.js"
+import * as TableScan from "../table/TableScan.js"
+import { admit, isWatched } from "./changedRows.js"
+import { type Clause, having, isAmong } from "./clauses.js"
 import { lineageOf, writeData } from "./dataFiles.js"
 import { writeDeletes } from "./deleteFiles.js"
-import { mebibyte } from "./settings.js"
-import { extras, inBatches, noRows, type Workspace } from "./Workspace.js"
+import { type ChangeTable, insertedRows, storedRows } from "./rowsAfter.js"
+import { mergesOnRead } from "./settings.js"
+import { inBatches, noRows, type Workspace } from "./Workspace.js"
 
-export interface Changes {
+type Operation = Action.RowChange["operation"]
+
+export interface Changes<R> {
   /** A temporary table with `file` and `pos` (null for a new row), `clause`, and the clauses' slots. */
   readonly table: string
   readonly clauses: ReadonlyArray<Clause>
-  /** The files that were searched. */
+  readonly operation: Operation
+  /** What was searched, and in which files. */
+  readonly scan: TableScan.TableScan<R>
   readonly tasks: ReadonlyArray<Task>
-  readonly mergeOnRead: boolean
   /** What it means when a row is there twice. */
   readonly repeats: "impossible" | "harmless" | "refused"
 }
@@ -32,24 +36,18 @@ export interface Applied {
   readonly counts: Counts
 }
 
-interface Hits {
-  readonly rowsUpdated: number
-  readonly rowsDeleted: number
+export const nothingApplied: Applied = { added: [], removed: [], counts: noRows }
+
+/** A file that loses rows. */
+interface Hit {
+  readonly task: Task
+  readonly updated: number
+  readonly deleted: number
 }
 
-type Types = ReadonlyMap<string, DuckDBType>
-
-const batchBytes = 512 * mebibyte
-
-const having = ({ clauses }: Changes, effect: Clause["effect"]): ReadonlyArray<Clause> =>
-  clauses.filter((clause) => clause.effect === effect)
-
-const isAmong = (clauses: ReadonlyArray<Clause>): string =>
-  clauses.length === 0 ? "false" : `change.clause IN (${clauses.map(({ number }) => number).join(", ")})`
-
-const survey = Effect.fnUntraced(function* <R>({ sandbox }: Workspace<R>, changes: Changes) {
+const survey = Effect.fnUntraced(function* <R>({ sandbox }: Workspace<R>, changes: Changes<R>) {
   const count = (effect: Clause["effect"], rows: string): string =>
-    `count(${rows}) FILTER (${isAmong(having(changes, effect))})`
+    `count(${rows}) FILTER (${isAmong(having(changes.clauses, effect))})`
   const rows = yield* sandbox.rows(
     `SELECT file, ${count("insert", "*")} AS inserted, ${count("update", "*")} AS updated,
        ${count("delete", changes.repeats === "harmless" ? "DISTINCT pos" : "*")} AS deleted,
@@ -60,137 +58,129 @@ const survey = Effect.fnUntraced(function* <R>({ sandbox }: Workspace<R>, change
     return yield* new ExecutionFailure({ reason: "A row of the target table matches more than one row of the source" })
   }
 
-  const counts = { ...noRows }
-  const hits = new Map<unknown, Hits>()
-  for (const row of rows) {
-    const hit = { rowsUpdated: Number(row["updated"]), rowsDeleted: Number(row["deleted"]) }
-    counts.rowsInserted += Number(row["inserted"])
-    counts.rowsUpdated += hit.rowsUpdated
-    counts.rowsDeleted += hit.rowsDeleted
-    if (hit.rowsUpdated + hit.rowsDeleted > 0) hits.set(row["file"], hit)
+  const byFile = new Map(rows.map((row) => [row["file"], row]))
+  const hits = changes.tasks.flatMap((task): ReadonlyArray<Hit> => {
+    const row = byFile.get(task.file.location)
+    const [updated, deleted] = [Number(row?.["updated"] ?? 0), Number(row?.["deleted"] ?? 0)]
+    return updated + deleted > 0 ? [{ task, updated, deleted }] : []
+  })
+  const counts = {
+    rowsInserted: sum(rows, (row) => Number(row["inserted"])),
+    rowsUpdated: sum(hits, ({ updated }) => updated),
+    rowsDeleted: sum(hits, ({ deleted }) => deleted)
   }
-  return { counts, hitsOf: (task: Task): Hits | undefined => hits.get(task.file.location) }
+  return { counts, hits }
 })
 
-/** How many rows each file has left after its deletes. */
-const liveRows = Effect.fnUntraced(function* <R>(workspace: Workspace<R>, tasks: ReadonlyArray<Task>) {
-  const counted = new Map<unknown, number>()
-  const thinned = tasks.filter((task) => task.deletes.length > 0)
-  if (thinned.length > 0) {
-    const options = { schema: workspace.schema, columns: [], extras: { file: "file" } }
-    const relation = yield* Relation.ofTasks(workspace, workspace.table, thinned, options)
-    const rows = yield* workspace.sandbox.rows(`SELECT file, count(*) AS live FROM (${relation}) GROUP BY file`)
-    for (const row of rows) counted.set(row["file"], Number(row["live"]))
-  }
-  return ({ file }: Task): number => counted.get(file.location) ?? file.recordCount
-}, Effect.scoped)
-
-const columnsAfter = (
-  fields: ReadonlyArray<Type.Field>,
-  clauses: ReadonlyArray<Clause>,
-  types: Types,
-  oldValue: (field: Type.Field) => string | undefined
-): Either.Either<ReadonlyArray<string>, QueryError> =>
-  Either.all(
-    fields.map((field) =>
-      Either.gen(function* () {
-        const old = oldValue(field)
-        const cases: Array<string> = []
-        for (const clause of clauses) {
-          const value = yield* valueAfter(clause, field, old, types)
-          if (value !== old) cases.push(`WHEN ${clause.number} THEN ${value}`)
-        }
-        return old !== undefined && cases.length === 0
-          ? old
-          : `CASE change.clause ${cases.join(" ")} ELSE ${old ?? "NULL"} END`
-      })
-    )
-  )
-
-/** The updated rows of these files and, for copy-on-write, the rows that stay as they are. */
-const carriedRows = Effect.fnUntraced(function* <R>(
-  workspace: Workspace<R>,
-  changes: Changes,
-  types: Types,
-  tasks: ReadonlyArray<Task>
-) {
-  const { schema, table } = workspace
-  const updates = having(changes, "update")
-  const isReplaced = (field: Type.Field): boolean =>
-    changes.mergeOnRead && updates.every(({ settings }) => settings.some(({ path }) => path.at(-1) === field))
-
-  const lineage = lineageOf(table.metadata)
-  const relation = yield* Relation.ofTasks(workspace, table, tasks, {
-    schema,
-    columns: schema.fields.filter((field) => !isReplaced(field)).map(({ name }) => name),
-    extras: { file: extras.file, position: extras.position, ...lineage }
+/** The files that have no row left. A manifest's counts only pick the files that are worth counting. */
+const emptied = Effect.fnUntraced(function* <R>(workspace: Workspace<R>, hits: ReadonlyArray<Hit>) {
+  const likely = hits.filter(({ deleted, task: { deletes, file }, updated }) => {
+    const isUnknown = deletes.some(({ content }) => content === "equality-deletes")
+    return isUnknown || updated + deleted + sum(deletes, ({ recordCount }) => recordCount) >= file.recordCount
   })
-  const columns = yield* columnsAfter(schema.fields, updates, types, (field) =>
-    isReplaced(field) ? undefined : `previous.${quoteName(field.name)}`
-  )
-  // An updated row keeps its id. With no sequence number of its own, it takes that of the commit.
-  const lineageColumns = lineage
-    ? [`previous.${lineage.rowId}`, `CASE WHEN change.clause IS NULL THEN previous.${lineage.lastUpdated} END`]
-    : []
+  const live = yield* TableScan.rowCounts(workspace, workspace.table, tasksOf(likely))
+  return new Set(likely.filter(({ deleted, task, updated }) => updated + deleted === live.get(task)))
+})
 
-  return `SELECT ${[...columns, ...lineageColumns].join(", ")}
-    FROM (${relation}) AS previous LEFT JOIN (FROM ${changes.table} WHERE clause > 0) AS change
-      ON change.file = previous.${extras.file} AND change.pos = previous.${extras.position}
-    WHERE ${isAmong(updates)} ${changes.mergeOnRead ? "" : "OR change.clause IS NULL"}`
+const tasksOf = (hits: ReadonlyArray<Hit>): ReadonlyArray<Task> => hits.map(({ task }) => task)
+
+/** Shows the row filter and `RETURNING` the stored rows that change, before any file is written. */
+const admitStored = Effect.fnUntraced(function* <R>(
+  workspace: Workspace<R>,
+  changes: ChangeTable,
+  hits: ReadonlyArray<Hit>
+) {
+  for (const [action, rows] of [
+    ["UPDATE", "updated"],
+    ["DELETE", "deleted"]
+  ] as const) {
+    if (!isWatched(workspace, action)) continue
+    for (const batch of inBatches(
+      tasksOf(hits.filter((hit) => hit[rows] > 0)),
+      workspace.engine.limits.changeBatchBytes
+    )) {
+      yield* storedRows(workspace, changes, batch, { rows, lineage: false }).pipe(
+        Effect.flatMap((query) => admit(workspace, action, query)),
+        Effect.scoped
+      )
+    }
+  }
 })
 
 /** New rows go with the first batch, so that a small change makes one file in each partition. */
 const writeRows = Effect.fnUntraced(function* <R>(
   workspace: Workspace<R>,
-  changes: Changes,
+  changes: ChangeTable,
   tasks: ReadonlyArray<Task>,
-  hasInserts: boolean
+  { hasInserts, rows }: { readonly hasInserts: boolean; readonly rows: "updated" | "remaining" }
 ) {
-  const batches = inBatches(tasks, batchBytes)
-  if (batches.length === 0 && !hasInserts) return []
+  const inserted = hasInserts ? yield* insertedRows(workspace.schema, changes) : undefined
+  if (tasks.length === 0) return inserted === undefined ? [] : yield* writeData(workspace, inserted)
 
-  const slots = yield* workspace.sandbox.describe(`FROM ${changes.table}`)
-  const types = new Map(slots.map(({ name, type }) => [name, type]))
-  const lineage = batches.length > 0 && lineageOf(workspace.table.metadata) !== undefined
-
-  const newRows: Array<string> = []
-  if (hasInserts) {
-    const inserts = having(changes, "insert")
-    const columns = yield* columnsAfter(workspace.schema.fields, inserts, types, () => undefined)
-    newRows.push(`SELECT ${columns.join(", ")}${lineage ? ", NULL, NULL" : ""}
-      FROM ${changes.table} AS change WHERE ${isAmong(inserts)}`)
-  }
-  if (batches.length === 0) return yield* writeData(workspace, newRows.join(""))
-
-  const files = yield* Effect.forEach(batches, (batch, index) =>
-    carriedRows(workspace, changes, types, batch).pipe(
-      Effect.map((carried) => [carried, ...(index === 0 ? newRows : [])].join(" UNION ALL ")),
-      Effect.flatMap((query) => writeData(workspace, query, { lineage })),
+  const lineage = lineageOf(workspace.table.metadata) !== undefined
+  const added =
+    inserted &&
+    `UNION ALL SELECT *${lineage ? ", NULL, NULL" : ""} FROM (${yield* admit(workspace, "INSERT", inserted)})`
+  const files = yield* Effect.forEach(inBatches(tasks, workspace.engine.limits.changeBatchBytes), (batch, index) =>
+    storedRows(workspace, changes, batch, { rows, lineage }).pipe(
+      Effect.flatMap((stored) =>
+        writeData(workspace, added && index === 0 ? `${stored} ${added}` : stored, { lineage })
+      ),
       Effect.scoped
     )
   )
   return files.flat()
 })
 
-export const applyChanges = <R>(workspace: Workspace<R>, changes: Changes): Effect.Effect<Applied, QueryError, R> =>
+export const applyChanges = <R>(workspace: Workspace<R>, changes: Changes<R>): Effect.Effect<Applied, QueryError, R> =>
   Effect.gen(function* () {
-    const { counts, hitsOf } = yield* survey(workspace, changes)
-    const touched = changes.tasks.filter((task) => hitsOf(task) !== undefined)
-    const live = yield* liveRows(workspace, touched)
-    const updated = (task: Task): number => hitsOf(task)?.rowsUpdated ?? 0
-    const keepsRows = (task: Task): boolean => updated(task) + (hitsOf(task)?.rowsDeleted ?? 0) < live(task)
+    const { engine, sandbox, table } = workspace
+    const mergeOnRead = yield* mergesOnRead(table.metadata, changes.operation)
+    const { counts, hits } = yield* survey(workspace, changes)
+    if (hits.length === 0 && counts.rowsInserted === 0) return nothingApplied
 
-    const carried = touched.filter((task) => updated(task) > 0 || (!changes.mergeOnRead && keepsRows(task)))
-    const marked = new Set(changes.mergeOnRead ? touched.filter(keepsRows) : [])
-    const dataFiles = yield* writeRows(workspace, changes, carried, counts.rowsInserted > 0)
-    const deletes = yield* Effect.forEach(inBatches([...marked], batchBytes), (batch) =>
-      writeDeletes(workspace, batch, `SELECT file AS file_path, pos FROM ${changes.table} WHERE clause > 0`)
+    const hasSlots = changes.clauses.some(({ settings }) => settings.length > 0)
+    const slots = hasSlots ? yield* sandbox.describe(`FROM ${changes.table}`) : []
+    const found: ChangeTable = {
+      name: changes.table,
+      clauses: changes.clauses,
+      types: new Map(slots.map(({ name, type }) => [name, type])),
+      filter: yield* TableScan.pruningFilter(changes.scan)
+    }
+    yield* admitStored(workspace, found, hits)
+
+    const gone = yield* emptied(workspace, hits)
+    const carried = hits.filter((hit) => hit.updated > 0 || (!mergeOnRead && !gone.has(hit)))
+    const dataFiles = yield* writeRows(workspace, found, tasksOf(carried), {
+      hasInserts: counts.rowsInserted > 0,
+      rows: mergeOnRead ? "updated" : "remaining"
+    })
+
+    const marked = mergeOnRead ? hits.filter((hit) => !gone.has(hit)) : []
+    const positions = `SELECT file AS file_path, pos FROM ${changes.table} WHERE clause > 0`
+    const lost = new Map(marked.map(({ deleted, task, updated }) => [task, updated + deleted]))
+    const deletes = yield* Effect.forEach(inBatches(tasksOf(marked), engine.limits.changeBatchBytes), (batch) =>
+      writeDeletes(workspace, batch, { positions, counts: lost })
     )
 
-    const gone = touched.filter((task) => !marked.has(task)).map((task) => task.file)
+    const dropped = (mergeOnRead ? [...gone] : hits).map(({ task }) => task.file)
     return {
       added: [...dataFiles, ...deletes.flatMap(({ added }) => added)],
-      removed: [...gone, ...deletes.flatMap(({ removed }) => removed)],
+      removed: [...dropped, ...deletes.flatMap(({ removed }) => removed)],
       counts
     }
   })
+
+/** Adds the change to the transaction. A commit conflicts with it where it touches what the scan read. */
+export const record = <R>(
+  { options, transaction }: Workspace<R>,
+  operation: Operation,
+  scan: TableScan.TableScan<R>,
+  { added, counts, removed }: Applied
+): Effect.Effect<Counts, QueryError, R> =>
+  Effect.flatMap(TableScan.pruningFilter(scan), (readFilter) =>
+    Effect.as(
+      transaction.add(checked(Action.changeRows({ ...options, operation, readFilter, added, removed }))),
+      counts
+    )
+  )

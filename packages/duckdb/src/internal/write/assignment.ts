@@ -5,15 +5,12 @@ import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
 import type { Columns } from "../syntax/rowChange.js"
 import type { Path } from "../syntax/syntax.js"
+import { findName } from "../sql/names.js"
 import { literalSql, quoteName, quoteText, typeSql } from "../sql/types.js"
 
 type Result<A> = Either.Either<A, InvalidStatement>
 
 export const invalid = (reason: string): Result<never> => Either.left(new InvalidStatement({ reason }))
-
-/** As in DuckDB, letter case does not matter, unless it tells two names apart. */
-export const findName = <A extends { readonly name: string }>(items: ReadonlyArray<A>, name: string): A | undefined =>
-  items.find((item) => item.name === name) ?? items.find((item) => item.name.toLowerCase() === name.toLowerCase())
 
 /** The fields that a path goes through, as far as it can be followed. */
 export const follow = (fields: ReadonlyArray<Type.Field>, [name, ...rest]: Path): ReadonlyArray<Type.Field> => {
@@ -118,3 +115,14 @@ export const convert = (value: string, from: DuckDBType | undefined, { id, name,
     }
     return cast(value, type)
   })
+
+/** As {@link convert}, for an expression that must be evaluated only once, since it may be random. */
+export const convertOnce = (value: string, from: DuckDBType | undefined, field: Type.Field): Result<string> => {
+  if (from === undefined || !hasStruct(field.type) || from.typeId !== DuckDBTypeId.STRUCT)
+    return convert(value, from, field)
+  const given = "__iceberg_given"
+  return Either.map(
+    convert(given, from, field),
+    (converted) => `list_transform([${value}], lambda ${given}: ${converted})[1]`
+  )
+}

@@ -5,6 +5,7 @@ import type * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
 import type { Assignment, Outcome, When } from "../syntax/rowChange.js"
 import type { Fragment } from "../syntax/syntax.js"
+import { sameName } from "../sql/names.js"
 import { quoteName } from "../sql/types.js"
 import { castEarly, convert, defaultOf, follow, invalid, member, structOf, targetColumns } from "./assignment.js"
 
@@ -43,12 +44,13 @@ const assignmentsOf = (outcome: Outcome, { fields, source }: Names): Result<Read
   if (outcome.kind === "insert")
     return assign(targetColumns(fields, outcome.columns, outcome.values.map(String)), outcome.values)
   if (outcome.kind !== "copy" || source === undefined) return Either.right([])
-  const values = source.columns.map((name) => `${quoteName(source.alias)}.${quoteName(name)}`)
-  return assign(targetColumns(fields, outcome.columns, source.columns), values)
+  const names = outcome.only ?? source.columns
+  const values = names.map((name) => `${quoteName(source.alias)}.${quoteName(name)}`)
+  return assign(targetColumns(fields, outcome.columns, names), values)
 }
 
 const settingOf = ({ path, value }: Assignment, slot: string, { alias, fields }: Names): Result<Setting> => {
-  const isQualified = path[0]?.toLowerCase() === alias.toLowerCase() && follow(fields, path).length < path.length
+  const isQualified = sameName(path[0] ?? "", alias) && follow(fields, path).length < path.length
   const names = isQualified ? path.slice(1) : path
   const found = follow(fields, names)
   const field = found.at(-1)
@@ -77,14 +79,17 @@ const clauseOf = ({ condition, outcome, side }: When, number: number, names: Nam
 export const clausesOf = (whens: ReadonlyArray<When>, names: Names): Result<ReadonlyArray<Clause>> =>
   Either.all(whens.map((when, index) => clauseOf(when, index + 1, names)))
 
-/** A struct of the number of the first clause that takes the row, and of its values. Each is computed only once. */
+/**
+ * A struct of the number of the first clause that takes the row, and of its values. DuckDB neither copies nor moves an
+ * expression that calls `random`, so each value is computed once, and only for the rows that reach its clause.
+ */
 export const choice = (clauses: ReadonlyArray<Clause>): string => {
   const cases = clauses.map(({ condition, effect, error, number, settings }) => {
     const chosen = error === undefined ? (effect === "nothing" ? 0 : number) : `error(${error}::VARCHAR)::INTEGER`
     const values = settings.map(({ slot, value }) => `, '${slot}': ${value}`)
     return `WHEN ${condition ?? "true"} THEN {'clause': ${chosen}${values.join("")}}`
   })
-  return `CASE ${cases.join(" ")} ELSE {'clause': 0} END`
+  return `CASE WHEN random() < 0 THEN NULL ${cases.join(" ")} ELSE {'clause': 0} END`
 }
 
 /**
@@ -106,3 +111,25 @@ export const valueAfter = (
   const members = fields.map((child) => valueAfter(clause, child, old && member(old, child.name), types))
   return Either.map(Either.all(members), (values) => structOf(fields, values))
 }
+
+/** From a query of a file, a position and a {@link choice}, the table of changes: `file`, `pos`, `clause` and the slots. */
+export const changesOf = (query: string): string =>
+  `SELECT file, pos, chosen.* FROM (${query}) AS found(file, pos, chosen)`
+
+/** The caller's SQL within these clauses. */
+export const fragmentsOf = (whens: ReadonlyArray<Pick<When, "condition" | "outcome">>): ReadonlyArray<Fragment> =>
+  whens
+    .flatMap(({ condition, outcome }) => [
+      condition,
+      ...(outcome.kind === "update" ? outcome.assignments.map(({ value }) => value) : []),
+      ...(outcome.kind === "insert" ? outcome.values : []),
+      ...(outcome.kind === "error" ? [outcome.message] : [])
+    ])
+    .filter((fragment) => fragment !== undefined)
+
+export const having = (clauses: ReadonlyArray<Clause>, effect: Clause["effect"]): ReadonlyArray<Clause> =>
+  clauses.filter((clause) => clause.effect === effect)
+
+/** Whether one of these took the row of the table of changes named `change`. */
+export const isAmong = (clauses: ReadonlyArray<Clause>): string =>
+  clauses.length === 0 ? "false" : `change.clause IN (${clauses.map(({ number }) => number).join(", ")})`

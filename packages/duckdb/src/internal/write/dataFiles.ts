@@ -2,25 +2,21 @@
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
+import * as MetadataColumns from "@effect-iceberg/format/MetadataColumns"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
-import * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { admit } from "./changedRows.js"
 import { writeParquet } from "./parquet.js"
 import { fileSettings, metricsModes, primitiveFields } from "./settings.js"
-import { extras, type Workspace } from "./Workspace.js"
+import { lineageNames, type Sink } from "./Workspace.js"
 
-const lineageFields: ReadonlyArray<Type.Field> = [
-  { id: 2147483540, name: "_row_id", type: Type.long, required: false },
-  { id: 2147483539, name: "_last_updated_sequence_number", type: Type.long, required: false }
-]
+const lineageFields = [MetadataColumns.rowId, MetadataColumns.lastUpdated]
 
 /** What a rewrite of the table's rows has to read and carry along. */
-export const lineageOf = (
-  metadata: TableMetadata.TableMetadata
-): Pick<typeof extras, "rowId" | "lastUpdated"> | undefined =>
-  metadata.formatVersion >= 3 ? { rowId: extras.rowId, lastUpdated: extras.lastUpdated } : undefined
+export const lineageOf = (metadata: TableMetadata.TableMetadata): typeof lineageNames | undefined =>
+  metadata.formatVersion >= 3 ? lineageNames : undefined
 
 const unsupportedFeature = (metadata: TableMetadata.TableMetadata): string | undefined => {
   if (metadata.properties["encryption.key-id"] !== undefined) return "writing to an encrypted table"
@@ -38,15 +34,18 @@ export const checkWritable = (metadata: TableMetadata.TableMetadata): Either.Eit
   return feature === undefined ? Either.void : Either.left(new Unsupported({ feature }))
 }
 
-/** `query` has the table's columns in order and in their types, and then, with `lineage`, the two lineage columns. */
+/**
+ * `query` has the table's columns in order and in their types. Its rows are the caller's new ones, and must pass the row
+ * filter, unless this is a `rewrite` of stored rows. With `lineage`, the two lineage columns follow.
+ */
 export const writeData = <R>(
-  workspace: Workspace<R>,
+  sink: Sink<R>,
   query: string,
-  options?: { readonly lineage: boolean }
+  rewrite?: { readonly lineage: boolean }
 ): Effect.Effect<ReadonlyArray<DataFile>, QueryError, R> =>
   Effect.gen(function* () {
-    const { metadata } = workspace.table
-    const { schema } = workspace
+    const { metadata } = sink.table
+    const { schema } = sink
     yield* checkWritable(metadata)
 
     // An order is only advice, so one that we cannot follow is left out.
@@ -54,11 +53,11 @@ export const writeData = <R>(
     const order = advised.fields.some((key) => key.transform.kind === "unknown") ? SortOrder.unsorted : advised
     const metrics = yield* metricsModes(metadata.properties, schema, order)
     const output = {
-      schema: options?.lineage ? { ...schema, fields: [...schema.fields, ...lineageFields] } : schema,
+      schema: rewrite?.lineage ? { ...schema, fields: [...schema.fields, ...lineageFields] } : schema,
       spec: TableMetadata.defaultSpec(metadata),
       order,
       settings: yield* fileSettings(metadata.properties),
       metrics
     }
-    return yield* writeParquet(workspace, output, query)
+    return yield* writeParquet(sink, output, rewrite ? query : yield* admit(sink, "INSERT", query))
   })

@@ -4,20 +4,22 @@ import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as DeletionVector from "@effect-iceberg/format/DeletionVector"
+import * as MetadataColumns from "@effect-iceberg/format/MetadataColumns"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as Transform from "@effect-iceberg/format/Transform"
-import * as Type from "@effect-iceberg/format/Type"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import * as Relation from "../table/Relation.js"
 import { quoteText } from "../sql/types.js"
+import * as TableScan from "../table/TableScan.js"
 import { writeParquet, type Written } from "./parquet.js"
 import { fileSettings } from "./settings.js"
 import type { Workspace } from "./Workspace.js"
 
-const filePath: Type.Field = { id: 2147483546, name: "file_path", type: Type.string, required: true }
-const pos: Type.Field = { id: 2147483545, name: "pos", type: Type.long, required: true }
+const { deleteFilePath: filePath, deletePosition: pos } = MetadataColumns
+
+const isVector = ({ format }: DataFile): boolean => format === "PUFFIN"
 
 const writePositionDeletes = Effect.fnUntraced(function* <R>(
   workspace: Workspace<R>,
@@ -51,12 +53,18 @@ const writePositionDeletes = Effect.fnUntraced(function* <R>(
 })
 
 const writeVectors = Effect.fnUntraced(function* <R>(
-  { sandbox, table, transaction }: Workspace<R>,
+  workspace: Workspace<R>,
   tasks: ReadonlyArray<Task>,
   positions: string
 ) {
+  const { sandbox, table, transaction } = workspace
   const paths = `[${tasks.map(({ file }) => quoteText(file.location)).join(", ")}]`
-  const vectors = tasks.map(({ file }) => ({ referencedDataFile: file.location, positions: new Array<number>() }))
+  const vectorOf = Effect.fnUntraced(function* ({ deletes, file }: Task) {
+    const stored = deletes.find(isVector)
+    const earlier = stored && (yield* TableScan.storedVector(workspace, table, stored))
+    return { referencedDataFile: file.location, positions: new Array<number>(), earlier }
+  })
+  const vectors = yield* Effect.forEach(tasks, vectorOf, { concurrency: 16 })
   const { batches } = yield* sandbox.stream(
     `SELECT (number - 1)::INTEGER AS file, pos::DOUBLE AS pos
      FROM (${positions}) JOIN unnest(${paths}) WITH ORDINALITY AS files(file_path, number) USING (file_path)`
@@ -84,23 +92,50 @@ const writeVectors = Effect.fnUntraced(function* <R>(
   }))
 })
 
+/** A delete file of fewer rows than this is always merged into the next. */
+const fewPositions = 10_000
+
 /**
- * Deletes the `(file_path, pos)` rows of `positions` that lie in these tasks' files. Each file's earlier position deletes
- * are merged in, so that a file never gathers a pile of them.
+ * The earlier position deletes that a new file of this many rows takes in. Each is small, or no larger than twice all that
+ * came after it, so a change costs what it deletes, and a data file gathers only a logarithmic number of delete files.
  */
+const worthMerging = ({ deletes, file }: Task, count: number): ReadonlyArray<DataFile> => {
+  const own = deletes.filter(({ referencedDataFile }) => referencedDataFile === file.location)
+  let total = count
+  return Arr.takeWhile(
+    own.toSorted((a, b) => a.recordCount - b.recordCount),
+    ({ recordCount }) => recordCount <= Math.max(fewPositions, 2 * ((total += recordCount) - recordCount))
+  )
+}
+
+export interface Deletions {
+  /** A query for `(file_path, pos)`. It may name other files too. */
+  readonly positions: string
+  /** How many rows each file loses. */
+  readonly counts: ReadonlyMap<Task, number>
+}
+
+/** Deletes rows of these tasks' files. A deletion vector must hold all of its file's deleted positions. */
 export const writeDeletes = <R>(
   workspace: Workspace<R>,
   tasks: ReadonlyArray<Task>,
-  positions: string
+  { counts, positions }: Deletions
 ): Effect.Effect<{ added: ReadonlyArray<DataFile>; removed: ReadonlyArray<DataFile> }, QueryError, R> =>
   Effect.gen(function* () {
-    const earlier = yield* Relation.ofDeletedPositions(workspace, workspace.table, tasks)
+    const hasVectors = workspace.table.metadata.formatVersion >= 3
+    const replaced = tasks.map((task) => ({
+      ...task,
+      deletes: hasVectors ? task.deletes : worthMerging(task, counts.get(task) ?? 0)
+    }))
+    const listed = replaced.map((task) => ({ ...task, deletes: task.deletes.filter((file) => !isVector(file)) }))
+    const earlier = yield* TableScan.deletedPositions(workspace, workspace.table, listed)
     const merged = `SELECT DISTINCT file_path, pos::BIGINT AS pos FROM ((${positions}) UNION ALL (${earlier}))
       WHERE file_path IN (${tasks.map(({ file }) => quoteText(file.location)).join(", ")})`
 
-    const write = workspace.table.metadata.formatVersion >= 3 ? writeVectors : writePositionDeletes
     return {
-      added: yield* write(workspace, tasks, merged),
-      removed: tasks.flatMap(({ deletes, file }) => deletes.filter((old) => old.referencedDataFile === file.location))
+      added: yield* (hasVectors ? writeVectors : writePositionDeletes)(workspace, tasks, merged),
+      removed: replaced.flatMap(({ deletes, file }) =>
+        deletes.filter((old) => old.referencedDataFile === file.location)
+      )
     }
   }).pipe(Effect.scoped)

@@ -17,11 +17,11 @@ import { join } from "node:path"
 import { quoteText } from "../sql/types.js"
 import { copyStatement, fixedLengths, type Layout, valueOf } from "./copy.js"
 import { rewriteAsFixed } from "../parquet/fixedLength.js"
-import { chunkStart } from "../parquet/ids.js"
 import { type Footer, readFooter } from "../parquet/footer.js"
-import type { MetricsMode } from "./settings.js"
+import type { MetricsMode } from "@effect-iceberg/format/TableProperties"
 import { hasValues, type Statistics, statisticsOf, toMetrics } from "../parquet/statistics.js"
-import { sum, type Workspace } from "./Workspace.js"
+import { sum } from "../numbers.js"
+import type { Sink } from "./Workspace.js"
 
 /** A file before it has a place in the table. */
 export type Written = Omit<DataFile, "location">
@@ -88,13 +88,8 @@ const unsettled = (output: Output, columns: ReadonlyMap<number, Statistics>): Ar
     return column.range === undefined && typeof output.metrics.get(id) === "number"
   })
 
-const measure = Effect.fnUntraced(function* <R>(
-  workspace: Workspace<R>,
-  value: string,
-  column: Statistics,
-  path: string
-) {
-  const [row] = yield* workspace.sandbox.rows(
+const measure = Effect.fnUntraced(function* <R>(sink: Sink<R>, value: string, column: Statistics, path: string) {
+  const [row] = yield* sink.sandbox.rows(
     `SELECT min(${value}) AS lower, max(${value}) AS upper
      FROM read_parquet(${quoteText(path)}, hive_partitioning = false)
      WHERE ${Type.isFloating(column.type) ? `NOT isnan(${value})` : "true"}`
@@ -130,24 +125,19 @@ interface Finished {
 }
 
 /** While DuckDB `isBusy`, a file that is unfinished, or that needs a query, is passed over. */
-const inspect = Effect.fnUntraced(function* <R>(
-  workspace: Workspace<R>,
-  output: Output,
-  path: string,
-  isBusy: boolean
-) {
+const inspect = Effect.fnUntraced(function* <R>(sink: Sink<R>, output: Output, path: string, isBusy: boolean) {
   const footer = yield* onDisk(() => readFooter(path))
   if (footer === undefined || footer.rowCount === 0) return []
 
   const columns = statisticsById(output, footer)
   for (const [id, column] of unsettled(output, columns)) {
     if (isBusy) return []
-    columns.set(id, yield* measure(workspace, valueOf(output.schema, id), column, path))
+    columns.set(id, yield* measure(sink, valueOf(output.schema, id), column, path))
   }
   return [{ path, footer, columns }]
 })
 
-const store = Effect.fnUntraced(function* <R>(workspace: Workspace<R>, output: Output, finished: Finished) {
+const store = Effect.fnUntraced(function* <R>(sink: Sink<R>, output: Output, finished: Finished) {
   const { columns, footer: original, path } = finished
   const lengths = fixedLengths(output.schema)
   const footer = lengths.size === 0 ? original : yield* onDisk(() => rewriteAsFixed(path, original, lengths))
@@ -158,16 +148,16 @@ const store = Effect.fnUntraced(function* <R>(workspace: Workspace<R>, output: O
     partition: yield* partitionOf(output, columns),
     recordCount: footer.rowCount,
     sizeInBytes: footer.fileSize,
-    splitOffsets: footer.leaves[0]?.chunks.map(chunkStart),
+    splitOffsets: footer.leaves[0]?.chunks.map(({ start }) => start),
     sortOrderId: output.order.orderId,
     columns: new Map([...columns].map(([id, column]) => [id, toMetrics(column, output.metrics.get(id) ?? "counts")]))
   }
 
   const file = output.describe?.(written) ?? written
   const { partition, specId } = file
-  const location = FileLocation.forData(workspace.table.metadata, { extension: "parquet", specId, partition })
-  yield* workspace.transaction.own(location)
-  yield* workspace.table.files.upload(location, path)
+  const location = FileLocation.forData(sink.table.metadata, { extension: "parquet", specId, partition })
+  yield* sink.transaction.own(location)
+  yield* sink.table.files.upload(location, path)
   yield* onDisk(() => rm(path))
   return { ...file, location }
 })
@@ -177,19 +167,19 @@ const store = Effect.fnUntraced(function* <R>(workspace: Workspace<R>, output: O
  * while later ones are still being written.
  */
 export const writeParquet = <R>(
-  workspace: Workspace<R>,
+  sink: Sink<R>,
   output: Output,
   query: string
 ): Effect.Effect<ReadonlyArray<DataFile>, QueryError, R> =>
   Effect.gen(function* () {
-    const { parameters, sandbox } = workspace
+    const { parameters, sandbox } = sink
     const folder = join(yield* sandbox.folder, sandbox.uniqueName("output"))
     const files: Array<DataFile> = []
     const storeAll = (paths: ReadonlyArray<string>, isBusy: boolean): Effect.Effect<void, QueryError, R> =>
       Effect.gen(function* () {
         for (const some of Arr.chunksOf(paths, concurrentUploads)) {
-          const finished = yield* Effect.forEach(some, (path) => inspect(workspace, output, path, isBusy))
-          const stored = Effect.forEach(finished.flat(), (one) => store(workspace, output, one), {
+          const finished = yield* Effect.forEach(some, (path) => inspect(sink, output, path, isBusy))
+          const stored = Effect.forEach(finished.flat(), (one) => store(sink, output, one), {
             concurrency: some.length
           })
           files.push(...(yield* stored))
@@ -198,7 +188,7 @@ export const writeParquet = <R>(
 
     const copying = yield* sandbox
       .rows(copyStatement(output, query, folder), parameters)
-      .pipe(Effect.raceFirst(watchDisk(folder, workspace.engine.limits.spillBytes)), Effect.forkScoped)
+      .pipe(Effect.raceFirst(watchDisk(folder, sink.engine.limits.spillBytes)), Effect.forkScoped)
     while (Option.isNone(yield* Effect.timeoutOption(Fiber.await(copying), "1 second"))) {
       yield* storeAll(yield* filesSoFar(folder), true)
     }

@@ -1,1 +1,0 @@
-export { forEachRun, stage } from "../driver/staging.js"
