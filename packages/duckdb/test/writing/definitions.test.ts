@@ -2,7 +2,7 @@ import { TableMetadata, TableSchema } from "@effect-iceberg/format"
 import { Arbitraries, Properties } from "@effect-iceberg/testing"
 import { Effect, FastCheck as fc } from "effect"
 import { describe, expect, it } from "vitest"
-import { cells, create, inLake, load, run } from "../harness.js"
+import { cells, create, failure, inLake, load, modes, run } from "../harness.js"
 
 describe("SHOW CREATE TABLE", () => {
   /** Fields go by their paths, since a new table has new ids. */
@@ -76,4 +76,57 @@ WITH (`)
       ),
       { ...Properties.parameters(15), endOnFailure: true }
     ))
+})
+
+describe("SET NOT NULL", () => {
+  const refusal = (path) => failure(`ALTER TABLE t ALTER ${path} SET NOT NULL`)
+
+  it(
+    "looks at the live rows of every branch, and then holds for new ones",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t (id INT, a INT) ${modes(2, "merge-on-read")}; INSERT INTO t VALUES (1, 1), (2, NULL);
+        ALTER TABLE t CREATE BRANCH b, CREATE TAG old, ADD late INT`)
+      expect(yield* refusal("A")).toMatch(/^ExecutionFailure.*Column a holds a NULL/)
+      expect(yield* refusal("late")).toContain("holds a NULL")
+      expect(yield* refusal("nope")).toMatch(/^InvalidStatement.*no column nope/)
+      yield* run("DELETE FROM t WHERE id = 2")
+      expect(yield* refusal("a")).toContain("on the branch b")
+      yield* run("ALTER TABLE t DROP BRANCH b, ALTER a SET NOT NULL, ALTER COLUMN a SET NOT NULL")
+      expect(yield* failure("INSERT INTO t (id) VALUES (3)")).toContain("required")
+      expect(yield* cells("SELECT id FROM t AT (VERSION => 'old') WHERE a IS NULL")).toEqual([[2]])
+      yield* run("BEGIN; UPDATE t SET late = 0; ALTER TABLE t ALTER late SET NOT NULL; COMMIT")
+      expect((yield* run("DESCRIBE t")).rows.map(({ nullable }) => nullable)).toEqual([true, false, false])
+    })
+  )
+
+  it(
+    "reaches into structs, lists and maps, where a NULL parent does not count",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t (s STRUCT(whole INT, holed INT), l STRUCT(whole INT, holed INT)[], m MAP(TEXT, INT));
+        INSERT INTO t VALUES ({whole: 1, holed: NULL}, [{whole: 1, holed: NULL}, NULL], MAP {'k': NULL}), (NULL, NULL, NULL)`)
+      for (const path of ["s", "s.holed", "l.element", "l.element.holed", "m.value"]) {
+        expect(yield* refusal(path)).toContain(`Column ${path} holds a NULL`)
+      }
+      yield* run("ALTER TABLE t ALTER s.whole SET NOT NULL, ALTER l.element.whole SET NOT NULL")
+      expect(yield* failure("INSERT INTO t (l) VALUES ([{whole: NULL, holed: 1}])")).toContain("required")
+    })
+  )
+
+  it(
+    "and an insert of NULL never both succeed",
+    inLake(function* () {
+      for (const name of ["t", "u", "v"]) {
+        yield* run(`CREATE TABLE ${name} AS SELECT 1 AS a`)
+        const racers = [`ALTER TABLE ${name} ALTER a SET NOT NULL`, `INSERT INTO ${name} VALUES (NULL)`]
+        const outcomes = yield* Effect.forEach(
+          name === "u" ? racers.toReversed() : racers,
+          (text) => Effect.isSuccess(run(text)),
+          {
+            concurrency: 2
+          }
+        )
+        expect(outcomes.filter(Boolean)).toHaveLength(1)
+      }
+    })
+  )
 })

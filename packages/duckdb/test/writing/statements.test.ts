@@ -34,8 +34,7 @@ describe("scripts", () => {
     ["CREATE TABLE u (a INTERVAL)", /Unsupported.*INTERVAL/],
     ["CREATE TABLE u (a INT UNIQUE)", /Unsupported.*UNIQUE/],
     ["CREATE TABLE u (a TIMESTAMP DEFAULT now())", /Unsupported.*not a constant/],
-    ["DELETE FROM t RETURNING *", /Unsupported.*RETURNING/],
-    ["ALTER TABLE t ALTER a SET NOT NULL", /Unsupported.*SET NOT NULL/]
+    ["DELETE FROM t RETURNING *", /Unsupported.*RETURNING/]
   ])("runs nothing of a script that ends in %s", (bad, message) =>
     inLake(function* () {
       expect(yield* failure(`CREATE TABLE t (a INT);\n${bad}`)).toMatch(message)

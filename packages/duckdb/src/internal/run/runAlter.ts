@@ -1,13 +1,16 @@
 /** Runs `ALTER TABLE`. */
 import * as Action from "@effect-iceberg/core/Action"
 import * as RowChanges from "@effect-iceberg/core/private/RowChanges"
+import type { Table } from "@effect-iceberg/core/Table"
 import type * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import type { Position, SchemaChange } from "@effect-iceberg/format/SchemaChange"
 import type { Selector } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Type from "@effect-iceberg/format/Type"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { follow, invalid, spelled, spelledTerm } from "../write/assignment.js"
+import { requireColumn } from "./requireColumn.js"
 import { evaluate, evaluateTime, type Run, type Running, tolerating } from "./Run.js"
 import type { Alteration, AlterTable, Path, Version } from "../syntax/syntax.js"
 
@@ -36,12 +39,9 @@ const selectorOf = (run: Run, version: Version): Running<Selector> =>
 const schemaChange = (change: SchemaChange): Action.Action => Action.updateSchema([change])
 
 /** `undefined` when there is nothing to do. */
-const actionOf = (
-  run: Run,
-  metadata: TableMetadata.TableMetadata,
-  step: Alteration
-): Running<Action.Action | undefined> =>
+const actionOf = (run: Run, table: Table, step: Alteration): Running<Action.Action | undefined> =>
   Effect.gen(function* () {
+    const { metadata } = table
     const { fields } = TableMetadata.currentSchema(metadata)
     const column = "path" in step ? spelled(fields, step.path) : []
 
@@ -71,6 +71,12 @@ const actionOf = (
       case "make-optional":
       case "set-doc":
         return schemaChange({ ...step, column })
+      case "make-required": {
+        const path = follow(fields, column)
+        if (Arr.isNonEmptyReadonlyArray(path) && path.length === column.length)
+          return yield* requireColumn(run, table, path)
+        return yield* invalid(`The table has no column ${column.join(".")}`)
+      }
       case "set-default": {
         const field = fieldAt(fields, column)
         const datum = field && step.value !== undefined ? yield* evaluate(run, step.value, field.type) : null
@@ -102,7 +108,7 @@ export const alterTable = (run: Run, statement: AlterTable): Running<void> =>
     // Before any step looks at the table, since how it fails could tell of hidden rows.
     yield* RowChanges.checkUnrestricted(yield* transaction.current, "alter")
     for (const step of statement.alterations) {
-      const action = yield* actionOf(run, (yield* transaction.current).metadata, step)
+      const action = yield* actionOf(run, yield* transaction.current, step)
       if (action !== undefined) yield* transaction.add(action)
     }
   })

@@ -1,10 +1,9 @@
 /** Runs the statements that go straight to a catalog. */
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
+import * as Listings from "@effect-iceberg/core/private/Listing"
 import type { Reference } from "@effect-iceberg/core/Reference"
-import type * as SessionCatalog from "@effect-iceberg/core/SessionCatalog"
 import * as Datum from "@effect-iceberg/format/Datum"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
-import type { Namespace } from "@effect-iceberg/format/Identifier"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Transform from "@effect-iceberg/format/Transform"
@@ -48,24 +47,6 @@ export const changeCatalog = (run: Run, statement: CatalogChange): Running<unkno
         return yield* tolerating(statement.ifExists, "NoSuchNamespace")(catalog.dropNamespace(namespace))
     }
   })
-
-const concurrency = 8
-
-const allNamespaces = Effect.fnUntraced(function* (catalog: SessionCatalog.Service) {
-  let found: ReadonlyArray<Namespace> = []
-  for (let level = yield* catalog.listNamespaces(); level.length > 0;) {
-    found = found.concat(level)
-    const below = yield* Effect.forEach(
-      level,
-      // A catalog that ignores the parent would otherwise list the same level for ever.
-      (parent) =>
-        Effect.map(catalog.listNamespaces(parent), (all) => all.filter(({ length }) => length > parent.length)),
-      { concurrency }
-    )
-    level = below.flat()
-  }
-  return found
-})
 
 const sorted = (rows: ReadonlyArray<ReadonlyArray<string>>): ReadonlyArray<ReadonlyArray<string>> =>
   rows.toSorted((a, b) => (a.join("\0") < b.join("\0") ? -1 : 1))
@@ -142,15 +123,17 @@ export const list = (run: Run, statement: Listing): Running =>
         return listing({ sql: "VARCHAR" }, [[printTable(name, metadata)]])
       }
       case "show-schemas": {
-        const namespaces = yield* allNamespaces(yield* catalogOf(run, statement.catalog))
+        const namespaces = yield* Listings.namespaces(yield* catalogOf(run, statement.catalog))
         return listing({ name: "VARCHAR" }, sorted(namespaces.map((namespace) => [namespace.join(".")])))
       }
       case "show": {
         const catalog = yield* catalogOf(run, statement.from?.catalog)
         const only = statement.from?.namespace ?? run.tables.defaults.namespace
-        const namespaces = only === undefined ? yield* allNamespaces(catalog) : [only]
-        const found = yield* Effect.forEach(namespaces, (one) => catalog[statement.operation](one), { concurrency })
-        const rows = found.flat().map(({ name, namespace }) => [namespace.join("."), name])
+        const listIn = catalog[statement.operation]
+        const found = yield* only === undefined
+          ? Listings.inEach(yield* Listings.namespaces(catalog), listIn)
+          : listIn(only)
+        const rows = found.map(({ name, namespace }) => [namespace.join("."), name])
         return listing({ schema: "VARCHAR", name: "VARCHAR" }, sorted(rows))
       }
     }

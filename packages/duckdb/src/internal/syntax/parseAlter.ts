@@ -38,9 +38,12 @@ const alterColumn = (cursor: Cursor): Alteration => {
   const path = Parts.path(cursor)
   const place = position(cursor)
   if (place !== undefined) return { kind: "move", path, position: place }
-  Parts.refuse(cursor, "SET NOT NULL")
 
-  switch (cursor.expect("TYPE", "SET DATA TYPE", "DROP NOT NULL", "SET DEFAULT", "DROP DEFAULT", "COMMENT")) {
+  switch (
+    cursor.expect("TYPE", "SET DATA TYPE", "SET NOT NULL", "DROP NOT NULL", "SET DEFAULT", "DROP DEFAULT", "COMMENT")
+  ) {
+    case "SET NOT NULL":
+      return { kind: "make-required", path }
     case "DROP NOT NULL":
       return { kind: "make-optional", path }
     case "SET DEFAULT":

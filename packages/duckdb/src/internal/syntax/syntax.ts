@@ -82,6 +82,7 @@ export type Alteration =
   | { readonly kind: "rename-column"; readonly path: Path; readonly to: string }
   | { readonly kind: "widen"; readonly path: Path; readonly to: Type.Primitive }
   | { readonly kind: "make-optional"; readonly path: Path }
+  | { readonly kind: "make-required"; readonly path: Path }
   | { readonly kind: "set-default"; readonly path: Path; readonly value: Fragment | undefined }
   | { readonly kind: "set-doc"; readonly path: Path; readonly doc: string | undefined }
   | { readonly kind: "move"; readonly path: Path; readonly position: Position }
