@@ -22,16 +22,16 @@ type Analysis = Query.Analysis<Session>
 type Opened = ReadonlyArray<Query.Opened<Session>>
 type Starting<A> = Effect.Effect<A, QueryError, Session | Scope>
 
-/** Few rows can still be wide, so their bytes count too. */
-const areSmall = (tasks: ReadonlyArray<Task> | undefined): boolean =>
-  tasks !== undefined &&
-  sum(tasks, ({ file }) => file.recordCount) <= 100_000 &&
-  sum(tasks, ({ file }) => file.sizeInBytes) <= 4 * mebibyte
-
-const shapeOf = ({ pushdown }: Analysis, opened: Opened): Shape => {
+/** Stored bytes say little of how wide rows are. So a result that may be long is computed whole only to be collected. */
+const shapeOf = ({ options }: Run, { pushdown }: Analysis, opened: Opened): Shape => {
   const { isBoundedByInput, maxRows = Infinity, pipeline } = pushdown
-  if (maxRows <= chunkRows || (isBoundedByInput && opened.every(({ tasks }) => areSmall(tasks)))) return "small"
-  return pipeline?.isFiltered === false ? "steady" : "any"
+  if (maxRows <= chunkRows) return "small"
+  const isPlainScan = pipeline?.isFiltered === false
+  const inputs = (size: (task: Task) => number): number =>
+    sum(opened, ({ tasks }) => (tasks ? sum(tasks, size) : Infinity))
+  const rows = isBoundedByInput ? inputs(({ file }) => file.recordCount) : Infinity
+  if (rows > 100_000 || inputs(({ file }) => file.sizeInBytes) > 4 * mebibyte) return isPlainScan ? "steady" : "any"
+  return rows <= chunkRows || (options.isCollected && !isPlainScan) ? "small" : "steady"
 }
 
 /** Past this length, DuckDB takes longer to parse a value than to bind the query again. */
@@ -61,7 +61,7 @@ type Begin = (...query: Parameters<Sandbox["answer"]>) => Starting<Rows>
 
 const start = (run: Run, analysis: Analysis, opened: Opened, how: Begin): Starting<Rows> =>
   Effect.flatMap(sqlOf(run, analysis, opened), (sql) =>
-    Telemetry.step("execute")(how(sql, run.parameters, shapeOf(analysis, opened)))
+    Telemetry.step("execute")(how(sql, run.parameters, shapeOf(run, analysis, opened)))
   )
 
 const runInWaves = (
