@@ -77,5 +77,3 @@ export interface Service {
 
 /** The writer. `DuckDbEngine` has the layer. */
 export class TableWriter extends Context.Tag("@effect-iceberg/core/TableWriter")<TableWriter, Service>() {}
-
-export { redoOnConflict } from "./private/RowChanges.js"

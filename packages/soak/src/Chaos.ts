@@ -12,6 +12,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Random from "effect/Random"
 import type { Kind } from "./Audit.js"
+import * as Batched from "./Batched.js"
 import * as Ledger from "./Ledger.js"
 import type * as Proxy from "./Proxy.js"
 import * as Witness from "./Witness.js"
@@ -63,7 +64,8 @@ const mergeOnRead = "'write.delete.mode' = 'merge-on-read', 'write.update.mode' 
 const tables = new Map([
   [common, "'format-version' = 2"],
   ["red.events", `'format-version' = 2, ${mergeOnRead}`],
-  ["blue.events", `'format-version' = 3, ${mergeOnRead}`]
+  ["blue.events", `'format-version' = 3, ${mergeOnRead}`],
+  [Batched.table, Batched.properties]
 ])
 
 /** A `browser` may load tables, but not reach their data. */
@@ -85,7 +87,7 @@ const addMember = Effect.fnUntraced(function* (world: World.World, index: number
   return { ...user, role, own: `${team}.events`, foreign: `${otherTeam}.events` } satisfies Member
 })
 
-type Operation = Effect.Effect<unknown, QueryError, QueryEngine | Session>
+type Operation = Effect.Effect<unknown, QueryError, QueryEngine | Batched.Batched | Session>
 
 export const run = (options: Options): Effect.Effect<Report, QueryError> =>
   Effect.gen(function* () {
@@ -108,7 +110,7 @@ export const run = (options: Options): Effect.Effect<Report, QueryError> =>
       faultFor: (request) => {
         if (!stormy) return undefined
         // Commits are few among the requests, and are where a fault or an interruption can do most harm.
-        const isCommit = request.method === "POST" && /\/(events|commit)$/.test(request.url)
+        const isCommit = request.method === "POST" && /\/(events|batched|commit)$/.test(request.url)
         if (isCommit && draw() < 2 * options.faultShare) {
           for (const [interrupt, name] of underway) if (name === Witness.of(request)) interrupt()
         }
@@ -141,6 +143,14 @@ export const run = (options: Options): Effect.Effect<Report, QueryError> =>
       return { id, kind, tables: [table], target: target.id }
     }
 
+    /** Calls at once by one user share a batch. Each meets its own fate, and an interruption of them all. */
+    const batch = (id: string): Operation =>
+      Effect.validateAll(
+        [pick(["append", "upsert"] as const), "append", pick(["append", "maintain"] as const)] as const,
+        (kind, part) => write({ id: `${id}-${part}`, kind, tables: [Batched.table] }),
+        { concurrency: "unbounded" }
+      ).pipe(Effect.mapError(Arr.headNonEmpty))
+
     /** A read sees every insert that was acknowledged before it began. Naming a second table makes a batch of it. */
     const read = (member: Member): Operation =>
       Effect.gen(function* () {
@@ -166,7 +176,7 @@ export const run = (options: Options): Effect.Effect<Report, QueryError> =>
       if (member.role === "browser") return trespass(member, Ledger.read(Ledger.nameOf(common)))
       if (draw() < 0.05) return trespass(member, Ledger.read(Ledger.nameOf(member.foreign)))
       if (draw() >= options.writeShare) return read(member)
-      if (member.role === "writer") return write(changeBy(member, id))
+      if (member.role === "writer") return draw() < 0.3 ? batch(id) : write(changeBy(member, id))
       return trespass(member, write({ id, kind: "insert", tables: [common] }))
     }
 

@@ -10,14 +10,21 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Schema from "effect/Schema"
+import * as Batched from "./Batched.js"
 
 const base = { id: Schema.String, tables: Schema.Array(Schema.String) }
 
 /** An insert of three rows, the deletion of one insert's rows, an increment of the table's counter, or a compaction. */
-export const Change = Schema.Union(
+const BySql = Schema.Union(
   Schema.Struct({ ...base, kind: Schema.Literal("insert", "increment", "compact") }),
   Schema.Struct({ ...base, kind: Schema.Literal("delete"), target: Schema.String })
 )
+
+/** Three rows through the appender, or the upkeep of its table. */
+const OfBatched = Schema.Struct({ ...base, kind: Schema.Literal("append", "upsert", "maintain") })
+const isOfBatched = Schema.is(OfBatched)
+
+export const Change = Schema.Union(BySql, OfBatched)
 export type Change = typeof Change.Type
 
 /** A change that was interrupted or killed is `unknown`, as is one that failed with `CommitStateUnknown`. */
@@ -43,7 +50,7 @@ export const createTable = (table: string, properties: string): Effect.Effect<vo
     CREATE TABLE ${nameOf(table)} (change VARCHAR, n INTEGER) WITH (${sql.unsafe(properties)});
     INSERT INTO ${nameOf(table)} VALUES (${counter}, 0)`)
 
-const statementOf = (change: Change, table: Statement): Statement => {
+const statementOf = (change: typeof BySql.Type, table: Statement): Statement => {
   switch (change.kind) {
     case "insert":
       return sql`INSERT INTO ${table} SELECT ${change.id}, range::INTEGER FROM range(${rowsPerInsert})`
@@ -62,18 +69,30 @@ const outcomeOf = (exit: Exit.Exit<unknown, QueryError>): Outcome => {
   return failures.length > 0 && failures.every(({ _tag }) => _tag !== "CommitStateUnknown") ? "failed" : "unknown"
 }
 
-/** Makes the change in one commit, whose snapshots bear its id. `note` gets an entry before it, and one after. */
-export const apply = (change: Change, note: (entry: Entry) => void): Effect.Effect<void, QueryError, Needs> => {
+/** One commit, whose snapshots bear the change's id. */
+const execute = (change: typeof BySql.Type): Effect.Effect<unknown, QueryError, Needs> => {
   const statements = sql.join(
     change.tables.map((table) => statementOf(change, nameOf(table))),
     sql`; `
   )
   const atomic = change.tables.length > 1 ? sql`BEGIN; ${statements}; COMMIT` : statements
-  return Effect.sync(() => note({ change, outcome: "unknown" })).pipe(
-    Effect.zipRight(Query.execute(atomic, { summary: { change: change.id } })),
-    Effect.onExit((exit) => Effect.sync(() => note({ change, outcome: outcomeOf(exit) })))
-  )
+  return Query.execute(atomic, { summary: { change: change.id } })
 }
+
+const submit = ({ id, kind }: typeof OfBatched.Type): Effect.Effect<unknown, QueryError, Batched.Batched | Session> =>
+  Effect.flatMap(Batched.Batched, (batched) =>
+    kind === "maintain" ? batched.maintain : batched[kind](Arr.makeBy(rowsPerInsert, (n) => ({ change: id, n })))
+  )
+
+/** Makes the change. `note` gets an entry before it, and one after. */
+export const apply = (
+  change: Change,
+  note: (entry: Entry) => void
+): Effect.Effect<void, QueryError, Needs | Batched.Batched> =>
+  Effect.gen(function* () {
+    note({ change, outcome: "unknown" })
+    yield* isOfBatched(change) ? submit(change) : execute(change)
+  }).pipe(Effect.onExit((exit) => Effect.sync(() => note({ change, outcome: outcomeOf(exit) }))))
 
 const Row = Schema.Struct({ change: Schema.String, n: Schema.Number })
 
@@ -96,9 +115,13 @@ export const flaws = (table: string, contents: Contents): ReadonlyArray<string> 
 
 const checkTable = Effect.fnUntraced(function* (table: string, ledger: Ledger) {
   const { metadata } = yield* (yield* SessionCatalog).loadTable(table)
-  const ids = metadata.snapshots.flatMap((snapshot) => snapshot.summary?.["change"] ?? [])
-  const landed = new Set(ids)
   const contents = yield* read(nameOf(table))
+  // A batch's snapshot bears no one change's id, and expires. Nothing deletes its rows, so they tell instead.
+  const ids =
+    table === Batched.table
+      ? [...contents.keys()]
+      : metadata.snapshots.flatMap((snapshot) => snapshot.summary?.["change"] ?? [])
+  const landed = new Set(ids)
   const entries = Array.from(ledger.values()).filter(({ change }) => change.tables.includes(table))
   const changes = entries.map(({ change }) => change).filter(({ id }) => landed.has(id))
   const deleted = new Set(changes.flatMap((change) => (change.kind === "delete" ? [change.target] : [])))
@@ -112,9 +135,10 @@ const checkTable = Effect.fnUntraced(function* (table: string, ledger: Ledger) {
   for (const { change, outcome } of entries) {
     const { id, kind } = change
     // A compaction that finds nothing to do makes no snapshot.
-    if (outcome === "acknowledged" && kind !== "compact" && !landed.has(id)) violations.push(`${kind} ${id} was lost`)
+    const mustShow = outcome === "acknowledged" && kind !== "compact" && kind !== "maintain"
+    if (mustShow && !landed.has(id)) violations.push(`${kind} ${id} was lost`)
     if (outcome === "failed" && landed.has(id)) violations.push(`${kind} ${id} failed, and yet landed`)
-    if (contents.has(id) !== (kind === "insert" && landed.has(id) && !deleted.has(id))) {
+    if (contents.has(id) !== (["insert", "append", "upsert"].includes(kind) && landed.has(id) && !deleted.has(id))) {
       violations.push(`the rows of ${outcome} ${kind} ${id} are ${contents.has(id) ? "in" : "missing from"} ${table}`)
     }
   }

@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { writeSync } from "node:fs"
 import { fileURLToPath } from "node:url"
+import type { Batched } from "./Batched.js"
 import * as Ledger from "./Ledger.js"
 
 export interface Settings {
@@ -44,7 +45,7 @@ export const start = (
 const Line = Schema.parseJson(Ledger.Entry)
 
 /** Makes a change in a program. The parent is told before it starts, and so knows of it whenever the kill comes. */
-export const attempt = (change: Ledger.Change): Effect.Effect<boolean, never, QueryEngine | Session> =>
+export const attempt = (change: Ledger.Change): Effect.Effect<boolean, never, QueryEngine | Batched | Session> =>
   Ledger.apply(change, (entry) => writeSync(1, `${Schema.encodeSync(Line)(entry)}\n`)).pipe(
     Effect.tapError((error) => Effect.sync(() => writeSync(2, `${error._tag}: ${error.message}\n`))),
     Effect.isSuccess,

@@ -19,6 +19,7 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { Scope } from "effect/Scope"
 import { Audit, parties } from "./Audit.js"
+import * as Batched from "./Batched.js"
 import type * as Http from "./Http.js"
 import * as Observers from "./Observers.js"
 import * as Proxy from "./Proxy.js"
@@ -36,7 +37,7 @@ export type Delegation = keyof typeof delegations
 /** The three ways for a session to sign in. */
 export const signIns = ["credential", "token", "exchange"] as const
 
-export type Client = Context.Context<RestCatalog.Services | QueryEngine | TableWriter>
+export type Client = Context.Context<RestCatalog.Services | QueryEngine | TableWriter | Batched.Batched>
 
 export interface User {
   readonly name: string
@@ -136,7 +137,8 @@ export const start = ({ store, faultFor, haste }: Options): Effect.Effect<World,
       clientClock,
       addUser: (name, rights) => Effect.map(addClient(name, rights), (own) => userOf(name, own)),
       connect: (delegation) =>
-        DuckDbEngine.layer().pipe(
+        Batched.layer(["remove-orphans"]).pipe(
+          Layer.provideMerge(DuckDbEngine.layer()),
           Layer.provideMerge(
             RestCatalog.layer({ uri: catalogProxy.url, credential, properties: delegations[delegation] })
           ),

@@ -4,6 +4,7 @@ import { CatalogUnavailable, CommitConflict, CommitStateUnknown, Forbidden } fro
 import { FileIO } from "@effect-iceberg/core/FileIO"
 import * as Maintenance from "@effect-iceberg/core/Maintenance"
 import * as Middleware from "@effect-iceberg/core/Middleware"
+import * as RowChanges from "@effect-iceberg/core/private/RowChanges"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionCatalog from "@effect-iceberg/core/SessionCatalog"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
@@ -251,6 +252,28 @@ describe("conflicts", () => {
       const waiting = yield* Effect.fork(insert(table, [2]))
       yield* TestClock.adjust("3 seconds")
       expect(yield* idsIn((yield* Fiber.join(waiting)).table)).toEqual([2])
+    })
+  )
+})
+
+describe("a column that is made required", () => {
+  const requireNote = RowChanges.requireColumn(3)
+
+  it.live("conflicts with a write to any branch, whichever comes first", () =>
+    inLake(function* (catalog) {
+      const base = yield* create(catalog)
+      const raced = yield* intercepted(catalog, (send, count) =>
+        count === 1 ? Effect.zipRight(insert(base, [1]), send) : send
+      )
+      expect((yield* Effect.flip(Transaction.apply(raced, requireNote)))._tag).toBe("ValidationConflict")
+
+      const require = (transaction) => transaction.add(requireNote)
+      const write = (transaction) => addRows(transaction, [2], { branch: "dev" })
+      expect((yield* Effect.flip(T.race(base, require, write))).message).toMatch(/"dev" changed/)
+      expect((yield* Effect.flip(T.race(base, write, require))).message).toMatch(/became required/)
+
+      const unchecked = Action.updateSchema([{ kind: "make-required", column: "zone" }])
+      expect((yield* Effect.flip(Transaction.apply(base, unchecked))).message).toMatch(/SET NOT NULL/)
     })
   )
 })

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { inflateRawSync } from "node:zlib"
 import { afterAll, describe, expect, it } from "vitest"
-import { modes } from "../harness.js"
+import { lakeWith, load as loadTable, modes } from "../harness.js"
 
 const folder = mkdtempSync(join(tmpdir(), "upkeep-"))
 const runtime = ManagedRuntime.make(
@@ -208,6 +208,18 @@ describe("erasure", () => {
       })
     )
   }
+
+  const temporaryDirectory = mkdtempSync(join(folder, "engine-"))
+  it(
+    "leaves no value in the engine's copies of remote files",
+    lakeWith({ temporaryDirectory })(function* () {
+      const copies = () => holders({ metadata: { location: temporaryDirectory } }, "aa@secret")
+      yield* Effect.zipRight(people(2, "merge-on-read"), run("SELECT max(email) FROM t; DELETE FROM t WHERE id = 1"))
+      expect(copies()).not.toEqual([])
+      yield* Maintenance.erase(yield* loadTable("t"))
+      expect(copies()).toEqual([])
+    })
+  )
 
   it(
     "refuses while a tag keeps the history, and names the files that it had to leave",

@@ -11,6 +11,7 @@ import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
 import { rmSync, statfsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import * as Batched from "../Batched.js"
 import * as Ledger from "../Ledger.js"
 import * as Scenario from "../Scenario.js"
 
@@ -46,6 +47,11 @@ process.env["TMPDIR"] = disk
 await write.pipe(
   Session.withSession(SessionContext.make()),
   Effect.withRandom(Random.make(seed)),
-  Effect.provide(Layer.provide(DuckDbEngine.layer(), SqlCatalog.layer({ warehouse: join(disk, "lake") }))),
+  Effect.provide(
+    Batched.layer().pipe(
+      Layer.provideMerge(DuckDbEngine.layer()),
+      Layer.provide(SqlCatalog.layer({ warehouse: join(disk, "lake") }))
+    )
+  ),
   Effect.runPromise
 )

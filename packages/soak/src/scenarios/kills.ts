@@ -1,4 +1,7 @@
-/** 16 writers in four processes share one table, while they and the server are killed at random moments. */
+/**
+ * 16 writers in four processes share two tables, one of them through appenders and beside upkeep,
+ * while they and the server are killed at random moments.
+ */
 import * as Query from "@effect-iceberg/core/Query"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
@@ -13,6 +16,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
 import * as Redacted from "effect/Redacted"
+import * as Batched from "../Batched.js"
 import * as Ledger from "../Ledger.js"
 import * as Resources from "../Resources.js"
 import * as Scenario from "../Scenario.js"
@@ -63,10 +67,11 @@ export const kills: Scenario.Scenario = ({ seed, scale }) =>
 
     let server = yield* startServer
     yield* asAdmin(
-      Effect.zipRight(
-        Query.execute(sql`CREATE SCHEMA soak`),
-        Ledger.createTable(table, "'commit.retry.num-retries' = 10")
-      )
+      Effect.all([
+        Query.execute(sql`CREATE SCHEMA soak; CREATE SCHEMA common`),
+        Ledger.createTable(table, "'format-version' = 2"),
+        Ledger.createTable(Batched.table, Batched.properties)
+      ])
     )
     const running = yield* Effect.forEach(Arr.range(0, processes - 1), startWriters)
     yield* Effect.forEach(running, atWork)
@@ -91,12 +96,18 @@ export const kills: Scenario.Scenario = ({ seed, scale }) =>
     const ledger = Scenario.ledgerOf(everStarted)
     const leftFolders = Resources.engineFolders(temporary).length
     const changes = Ledger.tally(ledger)
+    const acknowledged = new Set<string>(
+      Array.from(ledger.values()).flatMap(({ change, outcome }) => (outcome === "acknowledged" ? [change.kind] : []))
+    )
     return {
       figures: { ...changes, kills: killCount + processes + 1, "temporary folders left": leftFolders },
       violations: [
-        ...(yield* asAdmin(Ledger.check([table], ledger))),
+        ...(yield* asAdmin(Ledger.check([table, Batched.table], ledger))),
         ...Scenario.defectsOf(everStarted),
         ...(changes.acknowledged === 0 ? ["no change was acknowledged"] : []),
+        ...["append", "upsert", "maintain"].flatMap((kind) =>
+          acknowledged.has(kind) ? [] : [`no ${kind} was acknowledged`]
+        ),
         ...(leftFolders > processes ? ["the temporary folders of killed processes pile up"] : [])
       ]
     }

@@ -1,4 +1,5 @@
 /** The actions that change a table's columns, partitioning and sort order. */
+import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as NameMapping from "@effect-iceberg/format/NameMapping"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SchemaChange from "@effect-iceberg/format/SchemaChange"
@@ -20,6 +21,10 @@ export const addSchema = (metadata: TableMetadata.TableMetadata, schema: TableSc
 export const updateSchema = (changes: ReadonlyArray<SchemaChange.SchemaChange>): Action =>
   metadataAction("updateSchema", (metadata) =>
     Either.gen(function* () {
+      if (changes.some(({ kind }) => kind === "make-required")) {
+        const reason = "A column becomes required by ALTER TABLE ... SET NOT NULL, which checks its rows first"
+        return yield* Either.left(new Invalid({ reason }))
+      }
       const schema = yield* SchemaChange.apply(metadata, changes)
       const mapping = yield* NameMapping.updatedProperties(metadata.properties, schema)
       const updates: Updates = [addSchema(metadata, schema), { action: "set-current-schema", schemaId: lastAdded }]

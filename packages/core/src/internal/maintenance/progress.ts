@@ -2,6 +2,7 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { CatalogError } from "../../CatalogError.js"
+import * as Removals from "../../private/Removals.js"
 import type { Table } from "../../Table.js"
 import { concurrency } from "../manifests/read.js"
 
@@ -38,7 +39,7 @@ export const deleteReporting = <R>(
   Effect.forEach(
     Arr.chunksOf(locations, deleteBatch),
     (batch, index) =>
-      Effect.flatMap(table.files.delete(batch), () =>
+      Effect.flatMap(Effect.ensuring(table.files.delete(batch), Removals.announce(batch)), () =>
         report({ step: "delete-files", done: index * deleteBatch + batch.length, total: locations.length })
       ),
     { discard: true }
