@@ -20,6 +20,8 @@ import * as Authenticator from "./internal/auth/authenticator.js"
 import * as Issuers from "./internal/auth/issuers.js"
 import * as RefreshTokens from "./internal/auth/refreshTokens.js"
 import { migrate } from "./internal/database.js"
+import * as Copies from "./internal/filtered/copies.js"
+import { layerSweeper } from "./internal/filtered/store.js"
 import * as App from "./internal/http/app.js"
 import { listen, type Tls } from "./internal/http/listen.js"
 import * as Metrics from "./internal/http/metrics.js"
@@ -42,6 +44,8 @@ export interface AppOptions {
   readonly publicUrl?: string | undefined
   /** The largest request body. The default is 16 MiB. */
   readonly maxBodyBytes?: number | undefined
+  /** Bounds on the files that it makes for restricted callers, which it can only where a `TableCopier` is provided. */
+  readonly filteredCopies?: Copies.Limits | undefined
 }
 
 /** Settings of a server that listens. */
@@ -123,7 +127,8 @@ export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<ne
         catalogs,
         warehouse: yield* Warehouse,
         vending: yield* Vending.Vending,
-        staged: StagedTables.make(sql)
+        staged: StagedTables.make(sql),
+        copies: yield* Copies.make(options.filteredCopies)
       },
       publicUrl: options.publicUrl?.replace(/\/$/, ""),
       maxBodyBytes: options.maxBodyBytes ?? 16 * 1024 * 1024
@@ -134,7 +139,7 @@ export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<ne
 export const layerServices = (options: StoreOptions): Layer.Layer<Services, CatalogError> =>
   Layer.mergeAll(
     Layer.provideMerge(Authorizer.layer, Principals.layer),
-    Layer.provideMerge(Roles.layer, SqlCatalog.layerServices({ ...options, confineLocations: true })),
+    Layer.provideMerge(Layer.merge(Roles.layer, layerSweeper), SqlCatalog.layerServices({ ...options, confineLocations: true })),
     Vending.layer({ properties: options.properties })
   ).pipe(
     Layer.provideMerge(Database.layer(options)),

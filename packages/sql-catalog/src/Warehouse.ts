@@ -1,7 +1,7 @@
 /** All the catalogs in one database, for whoever administers or serves them. Nothing here asks who is calling. */
 import type { CatalogBackend, Properties } from "@effect-iceberg/core/CatalogBackend"
 import { AlreadyExists, type CatalogError } from "@effect-iceberg/core/CatalogError"
-import { FileIO } from "@effect-iceberg/core/FileIO"
+import { FileIO, type Files } from "@effect-iceberg/core/FileIO"
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import type { Identifier, Namespace } from "@effect-iceberg/format/Identifier"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
@@ -44,6 +44,8 @@ export interface Service {
   readonly dropCatalog: (name: string) => Effect.Effect<void, CatalogError>
   /** The operations of one catalog. */
   readonly backend: (name: string) => Effect.Effect<CatalogBackend<never>, CatalogError>
+  /** This process's own access to storage, in one folder only. */
+  readonly filesIn: (folder: string) => Files<never>
   /** The folder that holds the default locations of a namespace and of those below it. */
   readonly namespaceLocation: (catalog: string, namespace: Namespace) => Effect.Effect<string, CatalogError>
   /**
@@ -145,6 +147,7 @@ export const make = (options: Options): Effect.Effect<Service, CatalogError, Sql
           ? new Invalid({ reason: `The default catalog ${name} cannot be dropped` })
           : operation(Catalogs.drop(env, name)),
       backend: (name) => Effect.map(enter(name), Backend.make),
+      filesIn: (folder) => filesIn([folder]),
       namespaceLocation: (catalog, namespace) =>
         Effect.flatMap(enter(catalog), (env) => operation(Confinement.namespaceFolder(env, namespace))),
       checkLocation: (catalog, identifier, metadata) =>

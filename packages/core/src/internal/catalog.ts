@@ -7,6 +7,7 @@ import type { CatalogBackend, LoadedTable, Operations } from "../CatalogBackend.
 import type { CatalogError } from "../CatalogError.js"
 import type * as FileIO from "../FileIO.js"
 import * as Middleware from "../Middleware.js"
+import * as Removals from "../private/Removals.js"
 import type { ScanPlanner } from "../ScanPlanner.js"
 import type { Table } from "../Table.js"
 import * as Telemetry from "../Telemetry.js"
@@ -45,6 +46,10 @@ const traced: Middleware.Middleware<Middleware.CatalogCall, never> = (call, proc
     : Effect.withSpan(proceed, `iceberg.catalog.${call.operation}`, { attributes, captureStackTrace: false })
 }
 
+/** A deletion that failed may have removed some of its files. */
+const announced = <A, E, R>(call: Middleware.FileCall, proceed: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  call.operation === "delete" ? Effect.ensuring(proceed, Removals.announce(call.locations)) : proceed
+
 const guarded =
   <R>(planner: ScanPlanner<R>, guard: Effect.Effect<void, CatalogError, R>): ScanPlanner<R> =>
   (request) =>
@@ -67,7 +72,7 @@ export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
       entryId: loaded.entryId,
       restrictions: loaded.restrictions,
       planner: loaded.planner && guarded(loaded.planner, guard),
-      files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (_, proceed) => Effect.zipRight(guard, proceed)),
+      files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (call, proceed) => Effect.zipRight(guard, announced(call, proceed))),
       [BindingId]: { guard, backend, load: loadTable, cache, whyNotOwned: loaded.whyNotOwned ?? owned }
     }))
 

@@ -5,6 +5,7 @@ import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import * as Confinement from "./confinement.js"
+import * as Copies from "./copies.js"
 import * as Entries from "./entries.js"
 import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
@@ -97,6 +98,16 @@ const cleanUp = (env: CatalogEnvironment, entry: Written<Metadata>): Effect.Effe
   )
 }
 
+/** A copy goes with its snapshot, and with the entry that a registration replaces. */
+const removeCopies = (env: CatalogEnvironment, { base, metadata, place }: Plan<Metadata>): Effect.Effect<void> => {
+  if (!place.isServed || !base?.entryId || !Kinds.table.is(metadata)) return Effect.void
+  if (base.metadata === undefined || !Kinds.table.is(base.metadata)) return Copies.remove(env, base.entryId)
+  // New snapshots come last, so with none removed the last of the earlier ones keeps its index.
+  const last = base.metadata.snapshots.length - 1
+  if (base.metadata.snapshots[last]?.snapshotId === metadata.snapshots[last]?.snapshotId) return Effect.void
+  return Copies.remove(env, base.entryId, new Set(metadata.snapshots.map((snapshot) => snapshot.snapshotId)))
+}
+
 /** The database may have committed although its reply was lost. */
 const unknownOutcome = (plans: ReadonlyArray<Plan<Metadata>>, error: SqlError): CommitStateUnknown => {
   const snapshotIds = (metadata: Metadata | undefined): ReadonlyArray<bigint> =>
@@ -164,6 +175,7 @@ const attempt = <M extends Metadata>(
       const previous = entry.base?.metadataLocation
       if (previous !== undefined && previous !== entry.metadataLocation) metadataFiles.forget(previous)
       yield* cleanUp(env, entry)
+      yield* removeCopies(env, entry)
     }
     return entries.map(({ metadata, metadataLocation, place }) => ({ metadata, metadataLocation, place }))
   })

@@ -5,6 +5,7 @@ import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as Location from "@effect-iceberg/storage/Location"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
+import * as Copies from "../private/Copies.js"
 import type { CatalogEnvironment, Environment } from "./environment.js"
 import type { Metadata } from "./kinds.js"
 import * as Locations from "./locations.js"
@@ -64,7 +65,7 @@ export const checkApart = (env: CatalogEnvironment, identifier: Identifier, loca
     shared ? overlaps(location) : Effect.void
   )
 
-/** Whether a location is strictly inside the root, by no link, and clear of the database's files. */
+/** Whether a location is strictly inside the root, by no link, and clear of the database's and the server's own files. */
 export const checkInside = (env: Environment, root: string, location: string): Effect.Effect<void, Forbidden> => {
   if (Buffer.byteLength(location) > maxLocationBytes) {
     return new Forbidden({ reason: `a location may have at most ${maxLocationBytes} bytes` })
@@ -75,6 +76,7 @@ export const checkInside = (env: Environment, root: string, location: string): E
     key !== Locations.keyOf(root) &&
     !key.startsWith(Locations.keyOf(env.databaseFile).slice(0, -1)) &&
     !Locations.isWithin(env.databaseFile, location) &&
+    foldersBelow(root, location)[0] !== Copies.folderName &&
     !Locations.isLinked(location, root)
   return isInside
     ? Effect.void

@@ -1,11 +1,14 @@
 /** What tables and views do alike. */
-import { AlreadyExists, type CatalogError, Forbidden } from "@effect-iceberg/core/CatalogError"
+import { AlreadyExists, type CatalogError, CommitConflict, Forbidden } from "@effect-iceberg/core/CatalogError"
 import type { FileNotFound } from "@effect-iceberg/core/StorageError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Location from "@effect-iceberg/storage/Location"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as Drops from "../private/Drops.js"
 import * as Confinement from "./confinement.js"
+import * as Copies from "./copies.js"
 import type { CatalogEnvironment } from "./environment.js"
 import type { EntryType, Kind, Metadata, Stored } from "./kinds.js"
 import * as Locations from "./locations.js"
@@ -31,11 +34,13 @@ export const list = (
 export const exists = (env: CatalogEnvironment, type: EntryType, identifier: Identifier.Identifier): Result<boolean> =>
   Effect.map(Rows.find(env, identifier), (row) => row?.type === type)
 
+const whyOriginals = (env: CatalogEnvironment, { home, locationKey, metadataLocation }: Rows.Row): string | undefined =>
+  env.homes.whyOriginals({ location: locationKey ?? metadataLocation, metadataLocation, home })
+
 /** A file that is missing from a warehouse that was moved is not lost, and the error should say so. */
 const explainMissing = (env: CatalogEnvironment, row: Rows.Row, error: FileNotFound): CatalogError => {
-  const { home, locationKey, metadataLocation } = row
-  const why = env.homes.whyOriginals({ location: locationKey ?? metadataLocation, metadataLocation, home })
-  return why === undefined ? error : new Forbidden({ reason: `cannot read ${metadataLocation}: ${why}` })
+  const why = whyOriginals(env, row)
+  return why === undefined ? error : new Forbidden({ reason: `cannot read ${row.metadataLocation}: ${why}` })
 }
 
 export const load = <M extends Metadata>(
@@ -153,5 +158,11 @@ export const drop = <M extends Metadata>(
   Effect.gen(function* () {
     const row = yield* Rows.find(env, identifier)
     if (row?.type !== kind.type) return yield* kind.missing(identifier)
-    if (!(yield* remove(env, identifier, row))) yield* drop(env, kind, identifier)
+    const expected = yield* FiberRef.get(Drops.expectedMetadata)
+    if (expected !== undefined && expected !== row.metadataLocation) {
+      return yield* new CommitConflict({ reason: `A commit to ${Identifier.format(identifier)} came first` })
+    }
+    if (!(yield* remove(env, identifier, row))) return yield* drop(env, kind, identifier)
+    const isOwn = whyOriginals(env, row) === undefined
+    if (row.isServed && row.entryId !== null && isOwn) yield* Copies.remove(env, row.entryId)
   })

@@ -3,6 +3,7 @@ import type { ForceOptions } from "@effect-iceberg/core/CatalogBackend"
 import { type CatalogError, Forbidden } from "@effect-iceberg/core/CatalogError"
 import type { Files } from "@effect-iceberg/core/FileIO"
 import * as InPlace from "@effect-iceberg/core/private/InPlace"
+import * as Removals from "@effect-iceberg/core/private/Removals"
 import { FileNotFound } from "@effect-iceberg/core/StorageError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Manifest from "@effect-iceberg/format/Manifest"
@@ -14,6 +15,7 @@ import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as Confinement from "./confinement.js"
+import * as Copies from "./copies.js"
 import * as Entries from "./entries.js"
 import type { CatalogEnvironment } from "./environment.js"
 import * as Kinds from "./kinds.js"
@@ -142,7 +144,7 @@ const deleteFiles = (
     const remove = (batch: ReadonlyArray<string>): Effect.Effect<void, CatalogError> =>
       Effect.flatMap(
         Effect.filter(batch, (location) => Effect.isSuccess(files.locate(location))),
-        files.delete
+        (own) => Effect.ensuring(files.delete(own), Removals.announce(own))
       )
     yield* candidates.pipe(
       Stream.filter((location) => isInside(location) && !isInPlace(location)),
@@ -174,6 +176,8 @@ export const purge = (
       entryId,
       locationKey: key
     })
-    // Otherwise a commit has landed since the load.
-    yield* removed ? deleteFiles(env, identifier, entry) : purge(env, identifier, options)
+    // A commit has landed since the load.
+    if (!removed) return yield* purge(env, identifier, options)
+    if (entry.place.isServed) yield* Copies.remove(env, entryId)
+    yield* deleteFiles(env, identifier, entry)
   })

@@ -143,6 +143,7 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
           namespace: Protocol.decodeNamespace(parameters["namespace"] ?? ""),
           name: parameters["table"] ?? parameters["view"] ?? ""
         },
+        planId: parameters["plan-id"] ?? "",
         query: new URLSearchParams(splitUrl(request.url)[1]),
         headers: request.headers,
         baseUrl: publicUrl ?? baseUrlOf(request)

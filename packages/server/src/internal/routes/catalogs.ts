@@ -9,6 +9,7 @@ import { answer, noContent } from "../http/answer.js"
 import { advertisedLifetime } from "../http/idempotency.js"
 import { permits, route, targetOf } from "./route.js"
 import { scopes } from "./scopes.js"
+import { mayBeFiltered } from "./visible.js"
 
 /** A catalog's name is the prefix of its paths, where these would mean something else. */
 export const checkCatalogName = (name: string): Effect.Effect<void, Invalid> =>
@@ -23,14 +24,16 @@ const served = Record.keys(scopes)
   .filter(({ path }) => path.startsWith("/v1/{prefix}"))
   .map(({ id }) => id)
 
-export const config = route(endpoints.config, ({ query, services: { catalogs } }) => {
+export const config = route(endpoints.config, (call) => {
+  const { query, services: { catalogs } } = call
   const name = query.get("warehouse") || catalogs.defaultName
   return {
     targets: [passing(name)],
     run: Effect.gen(function* () {
       yield* catalogs.get(name)
       return answer(endpoints.config, {
-        defaults: {},
+        // PyIceberg looks for this only here.
+        defaults: mayBeFiltered(call) ? { "scan-planning-mode": "server" } : {},
         overrides: { prefix: encodeURIComponent(name) },
         endpoints: served,
         "idempotency-key-lifetime": advertisedLifetime

@@ -3,40 +3,60 @@ import type { TableCommit, TableState } from "@effect-iceberg/core/CatalogBacken
 import { Forbidden, TableReplaced } from "@effect-iceberg/core/CatalogError"
 import type { Table } from "@effect-iceberg/core/Table"
 import { Invalid } from "@effect-iceberg/format/FormatError"
+import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as TableRequirement from "@effect-iceberg/format/TableRequirement"
 import { endpoints } from "@effect-iceberg/rest/Protocol"
 import * as Effect from "effect/Effect"
 import { type Answer, answer, noContent } from "../http/answer.js"
-import { accessWithLoad, etagOf } from "./access.js"
 import * as Entries from "./entries.js"
+import { accessWithLoad, etagOf } from "./lending.js"
+import * as LimitedCommits from "./limitedCommits.js"
+import { writeAccessOf } from "./rights.js"
 import { type Call, inCatalog, permits, type Result, route, targetOf } from "./route.js"
-import { visibleTo } from "./visible.js"
+import { isFiltered, load, visibleTo } from "./visible.js"
 
 const maxTablesInCommit = 1000
 
 const creates = ({ requirements }: TableCommit): boolean => requirements.some(({ type }) => type === "assert-create")
 
-const load = (call: Call, { identifier }: TableCommit): Result<Table> =>
-  inCatalog(call, (catalog) => catalog.loadTable(identifier))
-
 /** A staged table that stays on record only waits out its time, so this does not fail the commit. */
 const forgetIfCreated = (call: Call, commit: TableCommit): Effect.Effect<void> =>
   creates(commit) ? Effect.ignore(call.services.staged.forget(call, commit.identifier)) : Effect.void
 
-const check = (call: Call, commit: TableCommit): Result<void> =>
+interface Checked {
+  readonly commit: TableCommit
+  /** The table before the commit, unless that creates it. */
+  readonly before: Table | undefined
+}
+
+const check = (call: Call, commit: TableCommit): Result<Checked> =>
   Effect.gen(function* () {
-    if (commit.updates.length === 0 && !(yield* permits(call, "table:read", targetOf(call, commit.identifier)))) {
+    const { identifier, updates } = commit
+    const name = Identifier.format(identifier)
+    if (updates.length === 0 && !(yield* permits(call, "table:read", targetOf(call, identifier)))) {
       return yield* new Forbidden({ reason: "a commit with no updates only reads, which needs the scope table:read" })
     }
-    yield* Entries.checkMoves(call, commit.updates)
+    yield* Entries.checkMoves(call, updates)
+
+    const granted = yield* writeAccessOf(call, identifier)
+    if (creates(commit)) {
+      if (granted === "all") return { commit, before: undefined }
+      return yield* new Forbidden({ reason: `${call.identity} may not create ${name}` })
+    }
+    const before = yield* load(call, identifier)
+    if (granted === "none" || isFiltered(call, before)) {
+      return yield* new Forbidden({ reason: `${call.identity} may not commit to ${name}` })
+    }
+    const access = granted === "all" && before.restrictions !== undefined ? "rows" : granted
+    return { commit: access === "all" ? commit : yield* LimitedCommits.limit(before, commit, access), before }
   })
 
 /** The tag is that of a load by the same caller that asks for no credentials. */
 const committed = (call: Call, table: Table): Result<Answer> =>
   Effect.gen(function* () {
-    const { metadata, metadataLocation = "" } = yield* visibleTo(call, table)
+    const reply = { "metadata-location": table.metadataLocation ?? "", metadata: yield* visibleTo(call, table) }
     const etag = etagOf(table, "all", yield* accessWithLoad(call, table, undefined))
-    return answer(endpoints.updateTable, { "metadata-location": metadataLocation, metadata }, { etag })
+    return answer(endpoints.updateTable, reply, { etag })
   })
 
 export const updateTable = route(endpoints.updateTable, (call, request) => {
@@ -49,21 +69,20 @@ export const updateTable = route(endpoints.updateTable, (call, request) => {
     run: inCatalog(call, (catalog) =>
       Effect.gen(function* () {
         yield* Entries.checkSameName(call, request.identifier)
-        yield* check(call, commit)
-        const before = creates(commit) ? undefined : yield* load(call, commit)
+        const { before, commit: checked } = yield* check(call, commit)
         const { metadata, metadataLocation } = yield* Effect.catchTag(
-          Entries.creating(call, "Table", catalog.updateTable(commit)),
+          Entries.creating(call, "Table", catalog.updateTable(checked)),
           "AlreadyExists",
           ({ subject }) => Entries.nameTaken(`Requirement failed: table already exists: ${subject}`)
         )
         yield* forgetIfCreated(call, commit)
-        return yield* (before === undefined ? load(call, commit) : Effect.succeed(before)).pipe(
+        return yield* (before === undefined ? load(call) : Effect.succeed(before)).pipe(
           Effect.flatMap((table) => committed(call, { ...table, metadata, metadataLocation })),
           Entries.afterLanding
         )
       })
     ),
-    replay: load(call, commit).pipe(
+    replay: load(call).pipe(
       Effect.filterOrFail(isSameTable, () => new TableReplaced({ identifier })),
       Effect.flatMap((table) => committed(call, table)),
       Entries.afterLanding
@@ -81,8 +100,8 @@ export const updateTables = route(endpoints.updateTables, (call, { "table-change
       if (commits.length > maxTablesInCommit) {
         return yield* new Invalid({ reason: `One commit may change at most ${maxTablesInCommit} tables` })
       }
-      for (const commit of commits) yield* check(call, commit)
-      yield* Entries.claiming(call)(catalog.updateTables(commits))
+      const checked = yield* Effect.forEach(commits, (commit) => check(call, commit))
+      yield* Entries.claiming(call)(catalog.updateTables(checked.map(({ commit }) => commit)))
       for (const commit of commits) yield* forgetIfCreated(call, commit)
       return noContent
     })

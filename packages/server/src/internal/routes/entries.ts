@@ -11,6 +11,7 @@ import * as Effect from "effect/Effect"
 import * as Rights from "../../Rights.js"
 import { answer, noContent, Refusal } from "../http/answer.js"
 import { pageOf } from "./paging.js"
+import { authorizeMove, writeAccessOf } from "./rights.js"
 import { type Call, inCatalog, permits, type Result, type Route, route, targetOf } from "./route.js"
 
 export type Kind = "Table" | "View"
@@ -44,7 +45,8 @@ export const exists = (kind: Kind): Route =>
 export const rename = (kind: Kind): Route =>
   route(endpoints[`rename${kind}`], (call, { source, destination }) => ({
     targets: [targetOf(call, source), targetOf(call, destination)],
-    run: inCatalog(call, (catalog) => catalog[`rename${kind}`](source, destination)).pipe(
+    run: authorizeMove(call, source, destination).pipe(
+      Effect.zipRight(inCatalog(call, (catalog) => catalog[`rename${kind}`](source, destination))),
       Effect.catchTag("AlreadyExists", (error) =>
         nameTaken(`Cannot rename ${Identifier.format(source)} to ${error.subject}. ${error.kind} already exists`)
       ),
@@ -53,14 +55,18 @@ export const rename = (kind: Kind): Route =>
     replay: Effect.succeed(noContent)
   }))
 
-const fileScopes = ["table:read", "table:write", "table:data"] as const
+const readScopes = ["table:read", "table:data"] as const
 
-/** A caller may take the files that another table left only if that gains it no right over them. */
+/** A caller may take the files that another table left only if it could have renamed that table, and gain no right. */
 export const claiming = (call: Call): (<A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>) =>
   Claims.judgedBy((former, claimant) =>
-    Effect.every(fileScopes, (scope) =>
-      Effect.zipWith(permits(call, scope, former), permits(call, scope, claimant), (had, has) => had || !has)
-    )
+    Effect.gen(function* () {
+      if ((yield* writeAccessOf({ ...call, catalog: former.catalog }, former)) !== "all") return false
+      if (former.catalog === call.catalog && !(yield* Effect.isSuccess(authorizeMove(call, former, claimant)))) return false
+      return yield* Effect.every(readScopes, (scope) =>
+        Effect.zipWith(permits(call, scope, former), permits(call, scope, claimant), (had, has) => had || !has)
+      )
+    })
   )
 
 /** Says, in the words that Java's clients know, when the other kind of entry holds the name. */

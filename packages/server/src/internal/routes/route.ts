@@ -14,6 +14,7 @@ import type * as Authorizer from "../../Authorizer.js"
 import { identityOf } from "../../Principals.js"
 import type { Scope } from "../../Rights.js"
 import type * as Vending from "../../Vending.js"
+import type { Copies } from "../filtered/copies.js"
 import type { Answer, Failure } from "../http/answer.js"
 import type { StagedTables } from "./staged.js"
 
@@ -23,6 +24,7 @@ export interface Services {
   readonly warehouse: Warehouse.Service
   readonly vending: Vending.Service
   readonly staged: StagedTables
+  readonly copies: Copies
 }
 
 /** One request, from a caller who has the route's scope. */
@@ -34,6 +36,7 @@ export interface Call {
   readonly catalog: string
   /** From the path. The parts that it lacks are empty. */
   readonly identifier: Identifier
+  readonly planId: string
   readonly query: URLSearchParams
   readonly headers: Headers
   /** The server's URL as this caller knows it. */

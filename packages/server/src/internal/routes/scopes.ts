@@ -7,10 +7,7 @@ export const openRoutes = ["token", "jwks", "health"] as const
 export type OpenName = (typeof openRoutes)[number]
 
 /** `presign` is a form of `sign`, on the same route. */
-export type GuardedName = Exclude<
-  Protocol.Name,
-  OpenName | "presign" | "planScan" | "fetchPlan" | "cancelPlan" | "fetchScanTasks" | "unregisterTable"
->
+export type GuardedName = Exclude<Protocol.Name, OpenName | "presign">
 
 /** The scope of every other route. The server serves only what is listed here. */
 export const scopes: Readonly<Record<GuardedName, Scope>> = {
@@ -37,6 +34,7 @@ export const scopes: Readonly<Record<GuardedName, Scope>> = {
   updateTables: "table:write",
   renameTable: "table:write",
   dropTable: "table:write",
+  unregisterTable: "table:write",
 
   listViews: "table:read",
   loadView: "table:read",
@@ -49,5 +47,9 @@ export const scopes: Readonly<Record<GuardedName, Scope>> = {
 
   loadCredentials: "table:data",
   batchCredentials: "table:data",
-  sign: "table:data"
+  sign: "table:data",
+  planScan: "table:data",
+  fetchPlan: "table:data",
+  cancelPlan: "table:data",
+  fetchScanTasks: "table:data"
 }

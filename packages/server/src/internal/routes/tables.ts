@@ -1,18 +1,20 @@
 import type { TableState } from "@effect-iceberg/core/CatalogBackend"
+import { NoSuchTable } from "@effect-iceberg/core/CatalogError"
 import type { Table } from "@effect-iceberg/core/Table"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import type { Identifier } from "@effect-iceberg/format/Identifier"
 import * as Json from "@effect-iceberg/format/Json"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import { endpoints, headers } from "@effect-iceberg/rest/Protocol"
+import * as Drops from "@effect-iceberg/sql-catalog/private/Drops"
 import * as Effect from "effect/Effect"
 import { type Answer, answer, noContent } from "../http/answer.js"
-import { type Access, accessWithLoad, etagOf } from "./access.js"
 import * as Entries from "./entries.js"
+import { type Access, accessWithLoad, etagOf } from "./lending.js"
 import { type Call, inCatalog, type Result, route, targetOf } from "./route.js"
-import { visibleTo } from "./visible.js"
+import { load, metadataFor, restricted, visibleTo } from "./visible.js"
 
 export { updateTable, updateTables } from "./commits.js"
+export { cancelPlan, fetchPlan, fetchScanTasks, planScan } from "./plans.js"
 
 export const listTables = Entries.list("Table")
 export const tableExists = Entries.exists("Table")
@@ -26,43 +28,36 @@ const onlyReferenced = (metadata: TableMetadata): TableMetadata => {
   return { ...metadata, snapshots: metadata.snapshots.filter((snapshot) => ids.has(snapshot.snapshotId)) }
 }
 
-const loaded = ({ metadata, metadataLocation }: TableState, access: Access, etag: string): Answer =>
+const loaded = ({ metadataLocation }: TableState, metadata: TableMetadata, access: Access, etag: string): Answer =>
   metadataLocation === undefined
     ? answer(endpoints.loadTable, { metadata, ...access })
     : answer(endpoints.loadTable, { "metadata-location": metadataLocation, metadata, ...access }, { etag })
 
 /** Unless it is staged the table exists by now, so a cloud that gives no credential must not make it look refused. */
-const created = (call: Call, table: Table): Result<Answer> => {
-  const lend = accessWithLoad(call, table, call.headers[headers.delegation])
-  return Effect.map(table.metadataLocation === undefined ? lend : Entries.afterLanding(lend), (access) =>
-    loaded(table, access, etagOf(table, "all", access))
+const created = (call: Call, table: Table, metadata: Result<TableMetadata>): Result<Answer> => {
+  const reply = Effect.zipWith(metadata, accessWithLoad(call, table, call.headers[headers.delegation]), (shown, access) =>
+    loaded(table, shown, access, etagOf(table, "all", access))
   )
+  return table.metadataLocation === undefined ? reply : Entries.afterLanding(reply)
 }
 
 /** For a table that holds more than the caller has just said. */
-const shown = (call: Call, table: Table): Result<Answer> =>
-  Effect.flatMap(Entries.afterLanding(visibleTo(call, table)), (visible) => created(call, visible))
-
-const createdEarlier = (call: Call, identifier: Identifier): Result<Answer> =>
-  Effect.flatMap(Entries.afterLanding(inCatalog(call, (catalog) => catalog.loadTable(identifier))), (table) =>
-    shown(call, table)
-  )
+const shown = (call: Call, table: Result<Table>): Result<Answer> =>
+  Effect.flatMap(Entries.afterLanding(table), (found) => created(call, found, visibleTo(call, found)))
 
 export const loadTable = route(endpoints.loadTable, (call) => ({
   targets: [targetOf(call)],
-  run: inCatalog(call, (catalog) =>
-    Effect.gen(function* () {
-      const snapshots = call.query.get("snapshots")?.toLowerCase() ?? "all"
-      if (snapshots !== "all" && snapshots !== "refs")
-        return yield* new Invalid({ reason: "snapshots must be all or refs" })
+  run: Effect.gen(function* () {
+    const snapshots = call.query.get("snapshots")?.toLowerCase() ?? "all"
+    if (snapshots !== "all" && snapshots !== "refs") return yield* new Invalid({ reason: "snapshots must be all or refs" })
 
-      const table = yield* catalog.loadTable(call.identifier)
-      const access = yield* accessWithLoad(call, table, call.headers[headers.delegation])
-      const etag = etagOf(table, snapshots, access)
-      if (matchesTag(call.headers["if-none-match"], etag)) return { status: 304, headers: { etag } }
-      return loaded(snapshots === "all" ? table : { ...table, metadata: onlyReferenced(table.metadata) }, access, etag)
-    })
-  )
+    const table = yield* load(call)
+    const access = yield* accessWithLoad(call, table, call.headers[headers.delegation])
+    const etag = etagOf(table, snapshots, access)
+    if (matchesTag(call.headers["if-none-match"], etag)) return { status: 304, headers: { etag } }
+    const metadata = metadataFor(call, table)
+    return loaded(table, snapshots === "all" ? metadata : onlyReferenced(metadata), access, etag)
+  })
 }))
 
 export const createTable = route(endpoints.createTable, (call, request) => {
@@ -83,10 +78,10 @@ export const createTable = route(endpoints.createTable, (call, request) => {
         const create = request["stage-create"] ? catalog.stageTable : catalog.createTable
         const table = yield* Entries.creating(call, "Table", create(identifier, definition))
         if (table.metadataLocation === undefined) yield* call.services.staged.add(call, identifier, table.metadata)
-        return yield* created(call, table)
+        return yield* created(call, table, Effect.succeed(table.metadata))
       })
     ),
-    replay: createdEarlier(call, identifier)
+    replay: shown(call, load(call, identifier))
   }
 })
 
@@ -99,10 +94,10 @@ export const registerTable = route(endpoints.registerTable, (call, request) => {
       Effect.gen(function* () {
         yield* Entries.checkRegistered(call, location)
         const table = yield* Entries.creating(call, "Table", catalog.registerTable(identifier, location, { overwrite }))
-        return yield* shown(call, table)
+        return yield* shown(call, restricted(call, table))
       })
     ),
-    replay: createdEarlier(call, identifier)
+    replay: shown(call, load(call, identifier))
   }
 })
 
@@ -118,6 +113,23 @@ export const dropTable = route(endpoints.dropTable, (call) => ({
     )
   }),
   replay: Effect.succeed(noContent)
+}))
+
+/** The reply must hold every commit, so one that lands after the load makes it load again. */
+const unregister = (call: Call): Result<Answer> =>
+  Effect.gen(function* () {
+    const table = yield* load(call)
+    const { metadataLocation = "" } = table
+    const metadata = yield* visibleTo(call, table)
+    yield* inCatalog(call, (catalog) => catalog.dropTable(call.identifier)).pipe(Drops.onlyAt(metadataLocation))
+    return answer(endpoints.unregisterTable, { "metadata-location": metadataLocation, metadata })
+  }).pipe(Effect.retry({ while: (error) => error._tag === "CommitConflict", times: 64 }))
+
+export const unregisterTable = route(endpoints.unregisterTable, (call) => ({
+  targets: [targetOf(call)],
+  run: unregister(call),
+  replay: Entries.afterLanding(Effect.fail(new NoSuchTable({ identifier: call.identifier }))),
+  keepsReply: true
 }))
 
 export const reportMetrics = route(endpoints.reportMetrics, (call, report) => ({
