@@ -139,7 +139,10 @@ export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<ne
 export const layerServices = (options: StoreOptions): Layer.Layer<Services, CatalogError> =>
   Layer.mergeAll(
     Layer.provideMerge(Authorizer.layer, Principals.layer),
-    Layer.provideMerge(Layer.merge(Roles.layer, layerSweeper), SqlCatalog.layerServices({ ...options, confineLocations: true })),
+    Layer.provideMerge(
+      Layer.merge(Roles.layer, layerSweeper),
+      SqlCatalog.layerServices({ ...options, confineLocations: true })
+    ),
     Vending.layer({ properties: options.properties })
   ).pipe(
     Layer.provideMerge(Database.layer(options)),

@@ -36,6 +36,8 @@ export interface Options {
   readonly session?: SessionContext | (() => SessionContext) | undefined
   /** The tests that need any of these are reported as skipped. */
   readonly without?: ReadonlyArray<Feature> | undefined
+  /** The titles of further tests to skip, for a catalog that is known to fail them. */
+  readonly except?: ReadonlyArray<string> | undefined
 }
 
 /**

@@ -72,7 +72,9 @@ export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
       entryId: loaded.entryId,
       restrictions: loaded.restrictions,
       planner: loaded.planner && guarded(loaded.planner, guard),
-      files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (call, proceed) => Effect.zipRight(guard, announced(call, proceed))),
+      files: Middleware.wrapFiles<R, R>(fileIO.open(loaded.access), (call, proceed) =>
+        Effect.zipRight(guard, announced(call, proceed))
+      ),
       [BindingId]: { guard, backend, load: loadTable, cache, whyNotOwned: loaded.whyNotOwned ?? owned }
     }))
 

@@ -19,7 +19,11 @@ import { inBatches } from "../write/Workspace.js"
 const batchBytes = 1024 * mebibyte
 
 /** The table's own properties are its writers' choice, and could send the files anywhere. */
-const destinationOf = <R>(table: Table<R>, schema: TableSchema, { files, folder }: TableCopier.Options<R>): Table<R> => ({
+const destinationOf = <R>(
+  table: Table<R>,
+  schema: TableSchema,
+  { files, folder }: TableCopier.Options<R>
+): Table<R> => ({
   ...table,
   files,
   restrictions: undefined,

@@ -71,13 +71,17 @@ export const make = (limits: Limits = {}): Effect.Effect<Copies, CatalogError, S
     const copier = Effect.suspend(() =>
       Option.isSome(given)
         ? Effect.succeed(given.value)
-        : new Forbidden({ reason: "this server has no engine to filter rows with, so only a client marked as an engine may read for a restricted caller" })
+        : new Forbidden({
+            reason:
+              "this server has no engine to filter rows with, so only a client marked as an engine may read for a restricted caller"
+          })
     )
 
     const folderOf: Copies["folderOf"] = ({ catalogName, entryId, metadata, restrictions }) =>
       Effect.gen(function* () {
         yield* copier
-        if (entryId === undefined) return yield* new Forbidden({ reason: "the table's catalog keeps no filtered copies" })
+        if (entryId === undefined)
+          return yield* new Forbidden({ reason: "the table's catalog keeps no filtered copies" })
         const { location } = yield* warehouse.loadCatalog(catalogName)
         const shown = yield* ReadRestrictions.key(restrictions, metadata)
         return Location.join(Folders.ofEntry(location, entryId), digest(shown))
@@ -114,7 +118,9 @@ export const make = (limits: Limits = {}): Effect.Effect<Copies, CatalogError, S
           const isWanted = now.entryId === table.entryId && !!TableMetadata.snapshotById(now.metadata, snapshotId)
           const copy = { folder, files: Descriptions.encode(files) }
           if (isWanted && (yield* store.finish(copy, bytes, maxTotalBytes))) return files
-          return yield* new CatalogUnavailable({ reason: `the snapshot of ${name} or its copy expired while it was filtered` })
+          return yield* new CatalogUnavailable({
+            reason: `the snapshot of ${name} or its copy expired while it was filtered`
+          })
         })
 
         const obtain = Effect.gen(function* () {

@@ -63,7 +63,9 @@ export const make: Effect.Effect<Store, CatalogError, SqlClient | Warehouse> = E
     Effect.forEach(
       rows,
       ({ folder }) =>
-        Effect.catchAll(remove(folder), (error) => Effect.logWarning(`Could not delete a filtered copy: ${error.message}`)),
+        Effect.catchAll(remove(folder), (error) =>
+          Effect.logWarning(`Could not delete a filtered copy: ${error.message}`)
+        ),
       { concurrency: 8, discard: true }
     )
 
@@ -112,6 +114,11 @@ export const make: Effect.Effect<Store, CatalogError, SqlClient | Warehouse> = E
 /** Deletes old copies once a minute, also on a server that nobody calls. */
 export const layerSweeper: Layer.Layer<never, CatalogError, SqlClient | Warehouse> = Layer.scopedDiscard(
   Effect.flatMap(make, ({ removeExpired }) =>
-    Effect.ignoreLogged(removeExpired).pipe(Effect.delay("1 minute"), Effect.forever, Effect.interruptible, Effect.forkScoped)
+    Effect.ignoreLogged(removeExpired).pipe(
+      Effect.delay("1 minute"),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped
+    )
   )
 )

@@ -25,7 +25,10 @@ const served = Record.keys(scopes)
   .map(({ id }) => id)
 
 export const config = route(endpoints.config, (call) => {
-  const { query, services: { catalogs } } = call
+  const {
+    query,
+    services: { catalogs }
+  } = call
   const name = query.get("warehouse") || catalogs.defaultName
   return {
     targets: [passing(name)],

@@ -62,7 +62,8 @@ export const claiming = (call: Call): (<A, E, R>(self: Effect.Effect<A, E, R>) =
   Claims.judgedBy((former, claimant) =>
     Effect.gen(function* () {
       if ((yield* writeAccessOf({ ...call, catalog: former.catalog }, former)) !== "all") return false
-      if (former.catalog === call.catalog && !(yield* Effect.isSuccess(authorizeMove(call, former, claimant)))) return false
+      if (former.catalog === call.catalog && !(yield* Effect.isSuccess(authorizeMove(call, former, claimant))))
+        return false
       return yield* Effect.every(readScopes, (scope) =>
         Effect.zipWith(permits(call, scope, former), permits(call, scope, claimant), (had, has) => had || !has)
       )

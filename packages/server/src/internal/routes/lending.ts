@@ -38,7 +38,9 @@ const permitUnless = (call: Call, table: Table, notOwned: string | undefined): R
     const principal = call.identity
     yield* call.services.warehouse.checkLocation(call.catalog, identifier, metadata)
     if (notOwned !== undefined) {
-      return yield* new Forbidden({ reason: `${Identifier.format(identifier)} is not this catalog's to lend: ${notOwned}` })
+      return yield* new Forbidden({
+        reason: `${Identifier.format(identifier)} is not this catalog's to lend: ${notOwned}`
+      })
     }
     if (isFiltered(call, table)) {
       return { principal, location: yield* call.services.copies.folderOf(table), access: "read" }
@@ -52,7 +54,11 @@ export const permitFor = (call: Call, table: Table): Result<Permit> =>
   Effect.flatMap(whyNotOwned(table), (notOwned) => permitUnless(call, table, notOwned))
 
 /** A staged table's folder may have come to hold what was written under another name. */
-export const permitForStaged = (call: Call, identifier: Identifier.Identifier, metadata: TableMetadata): Result<Permit> =>
+export const permitForStaged = (
+  call: Call,
+  identifier: Identifier.Identifier,
+  metadata: TableMetadata
+): Result<Permit> =>
   Effect.gen(function* () {
     if ((yield* writeAccessOf(call, identifier)) !== "all") {
       return yield* new Forbidden({ reason: `${call.identity} may no longer create ${Identifier.format(identifier)}` })
@@ -74,12 +80,18 @@ export const lend = (
   Effect.gen(function* () {
     const prefix = encodeURIComponent(call.catalog)
     const path = yield* Protocol.pathOf(Protocol.endpoints.loadTable, { prefix, ...identifier })
-    const lent = yield* call.services.vending.load(permit, { delegation, baseUrl: call.baseUrl, tablePath: path.slice(1) })
+    const lent = yield* call.services.vending.load(permit, {
+      delegation,
+      baseUrl: call.baseUrl,
+      tablePath: path.slice(1)
+    })
     const config = Redacted.value(lent.config)
     return {
       config,
       ...(lent.credentials.length > 0 && { "storage-credentials": reveal(lent.credentials) }),
-      ...(config["s3.remote-signing-enabled"] === "true" && { "remote-signing-config": { properties: {}, headers: {} } })
+      ...(config["s3.remote-signing-enabled"] === "true" && {
+        "remote-signing-config": { properties: {}, headers: {} }
+      })
     }
   })
 

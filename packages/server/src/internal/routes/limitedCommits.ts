@@ -50,9 +50,13 @@ export const limit = (table: Table, commit: TableCommit, access: keyof typeof al
     for (const update of commit.updates) {
       if (update.action === "add-snapshot") {
         const { snapshot } = update
-        const { parentSnapshotId: parentId, summary: { operation = "replace" } } = snapshot
+        const {
+          parentSnapshotId: parentId,
+          summary: { operation = "replace" }
+        } = snapshot
         if (!operations.includes(operation)) return yield* refuse(`add a snapshot whose operation is ${operation}`)
-        const parent = parentId === undefined ? undefined : (added.get(parentId) ?? TableMetadata.snapshotById(metadata, parentId))
+        const parent =
+          parentId === undefined ? undefined : (added.get(parentId) ?? TableMetadata.snapshotById(metadata, parentId))
         if (access === "append" && !(yield* onlyAdds(table, parent, snapshot))) {
           return yield* refuse("remove a file or add a delete file")
         }
@@ -69,5 +73,8 @@ export const limit = (table: Table, commit: TableCommit, access: keyof typeof al
         return yield* refuse(`make the update ${update.action}`)
       }
     }
-    return { ...commit, requirements: [...commit.requirements, ...TableRequirement.forUpdates(metadata, commit.updates)] }
+    return {
+      ...commit,
+      requirements: [...commit.requirements, ...TableRequirement.forUpdates(metadata, commit.updates)]
+    }
   })

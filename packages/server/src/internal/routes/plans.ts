@@ -80,7 +80,13 @@ const hasDroppedColumns = (metadata: TableMetadata.TableMetadata, snapshotId: bi
   return idsOf(fields).some((id) => !TableSchema.fieldById(TableMetadata.currentSchema(metadata), id))
 }
 
-const tasksOf = (call: Call, loaded: Table, { offset, request }: Page, size: number, isTravel: boolean): Result<ReadonlyArray<PlannedTask>> =>
+const tasksOf = (
+  call: Call,
+  loaded: Table,
+  { offset, request }: Page,
+  size: number,
+  isTravel: boolean
+): Result<ReadonlyArray<PlannedTask>> =>
   Effect.gen(function* () {
     const snapshotId = request["snapshot-id"] ?? request["end-snapshot-id"]
     if (snapshotId === undefined) return []
@@ -96,7 +102,10 @@ const tasksOf = (call: Call, loaded: Table, { offset, request }: Page, size: num
       const tasks = FileScan.tasks(table, { at, appendedAfter, filter, statistics })
       return Array.from(yield* tasks.pipe(Stream.drop(offset), Stream.take(size), Stream.runCollect))
     }
-    const selection = { at: isTravel && hasDroppedColumns(table.metadata, snapshotId) ? { snapshotId } : at, appendedAfter }
+    const selection = {
+      at: isTravel && hasDroppedColumns(table.metadata, snapshotId) ? { snapshotId } : at,
+      appendedAfter
+    }
     const mayMatch = Pruning.metricsMayMatch(yield* Expression.bind(filter, schema))
     return (yield* call.services.copies.filesOf(table, selection))
       .filter(mayMatch)
@@ -118,7 +127,10 @@ const planPage = (call: Call, table: Table, page: Page): Result<Planned> =>
     const found = yield* tasksOf(call, table, { request, offset: page.offset }, size + 1, isTravel)
     const hasMore = !isFiltered(call, table) && found.length > size
     const tasks = ScanTasks.encode(hasMore ? found.slice(0, size) : found, metadataFor(call, table), filter)
-    return { request, tasks: hasMore ? { ...tasks, "plan-tasks": [tokenOf({ request, offset: page.offset + size })] } : tasks }
+    return {
+      request,
+      tasks: hasMore ? { ...tasks, "plan-tasks": [tokenOf({ request, offset: page.offset + size })] } : tasks
+    }
   })
 
 const plan = (call: Call, given: Request): Result<Answer> =>
@@ -129,7 +141,9 @@ const plan = (call: Call, given: Request): Result<Answer> =>
 
     // Java reads a plan's files with its credentials alone, so each carries the store's settings too.
     const delegation = call.headers[Protocol.headers.delegation]
-    const lent = isWanted(permit.location, delegation) ? yield* lend(call, table.identifier, permit, delegation) : undefined
+    const lent = isWanted(permit.location, delegation)
+      ? yield* lend(call, table.identifier, permit, delegation)
+      : undefined
     const credentials = lent?.["storage-credentials"]?.map(({ config, prefix }) => ({
       prefix,
       config: { ...lent.config, ...config }

@@ -35,8 +35,10 @@ const loaded = ({ metadataLocation }: TableState, metadata: TableMetadata, acces
 
 /** Unless it is staged the table exists by now, so a cloud that gives no credential must not make it look refused. */
 const created = (call: Call, table: Table, metadata: Result<TableMetadata>): Result<Answer> => {
-  const reply = Effect.zipWith(metadata, accessWithLoad(call, table, call.headers[headers.delegation]), (shown, access) =>
-    loaded(table, shown, access, etagOf(table, "all", access))
+  const reply = Effect.zipWith(
+    metadata,
+    accessWithLoad(call, table, call.headers[headers.delegation]),
+    (shown, access) => loaded(table, shown, access, etagOf(table, "all", access))
   )
   return table.metadataLocation === undefined ? reply : Entries.afterLanding(reply)
 }
@@ -49,7 +51,8 @@ export const loadTable = route(endpoints.loadTable, (call) => ({
   targets: [targetOf(call)],
   run: Effect.gen(function* () {
     const snapshots = call.query.get("snapshots")?.toLowerCase() ?? "all"
-    if (snapshots !== "all" && snapshots !== "refs") return yield* new Invalid({ reason: "snapshots must be all or refs" })
+    if (snapshots !== "all" && snapshots !== "refs")
+      return yield* new Invalid({ reason: "snapshots must be all or refs" })
 
     const table = yield* load(call)
     const access = yield* accessWithLoad(call, table, call.headers[headers.delegation])

@@ -64,7 +64,9 @@ export const register = <E>(
     for (const [group, tests] of Object.entries(groups)) {
       describe(group, () => {
         for (const test of tests) {
-          const isSkipped = test.needs.some((feature) => options.without?.includes(feature))
+          const isSkipped =
+            options.except?.includes(test.title) === true ||
+            test.needs.some((feature) => options.without?.includes(feature))
           declare(test.title, isSkipped, () => withSession(runTest(test), sessionOf(options)))
         }
       })
