@@ -19,6 +19,8 @@ export interface Options {
   readonly at?: Selector | undefined
   /** Only the files that appends added after this snapshot, up to the one that `at` selects. No deletes apply. */
   readonly appendedAfter?: bigint | undefined
+  /** Lets `appendedAfter` pass over overwrites, updates and upserts, and so miss their rows. Without it they fail the scan. */
+  readonly skipOverwrites?: boolean | undefined
   /** Keeps the column statistics of each data file, which takes time and memory. */
   readonly statistics?: boolean | undefined
 }

@@ -33,7 +33,10 @@ export interface Fixed {
   readonly length: number
 }
 
-/** A type that is kept in metadata by its name but never read or written, such as `variant` or `geometry`. */
+/**
+ * A type whose values have no order or bounds here, and so serve no filter, partition or sort. Engines read and write
+ * {@link variant} and {@link geometry}. Any other, such as `geography`, is only kept in metadata by its name.
+ */
 export interface Opaque {
   readonly kind: "opaque"
   readonly name: string
@@ -128,6 +131,27 @@ export const uuid: Simple = { kind: "uuid" }
 export const binary: Simple = { kind: "binary" }
 /** Always null, until the column is widened to another type. Needs format version 3. */
 export const unknown: Simple = { kind: "unknown" }
+
+/** Semi-structured values: objects, arrays and primitives, in any mix. Needs format version 3. */
+export const variant: Opaque = { kind: "opaque", name: "variant" }
+
+/** Shapes on a plane, in a coordinate reference system that is `OGC:CRS84` by default. Needs format version 3. */
+export const geometry = (crs?: string): Opaque => ({
+  kind: "opaque",
+  name: crs === undefined ? "geometry" : `geometry(${crs})`
+})
+
+/** Whether the type is `variant`. */
+export const isVariant = (type: Type): boolean => type.kind === "opaque" && type.name.toLowerCase() === "variant"
+
+/** The coordinate reference system of a `geometry`, or `undefined` for any other type. */
+export const crsOf = (type: Type): string | undefined => {
+  const match = type.kind === "opaque" ? /^geometry\s*(?:\(\s*(.*?)\s*\))?$/i.exec(type.name) : null
+  return match ? match[1] || "OGC:CRS84" : undefined
+}
+
+/** Whether the type is a `geometry`. */
+export const isGeometry = (type: Type): boolean => crsOf(type) !== undefined
 
 /** A fixed-point number. The precision is at most 38. */
 export const decimal = (precision: number, scale: number): Decimal => ({ kind: "decimal", precision, scale })

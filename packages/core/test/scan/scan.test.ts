@@ -345,18 +345,27 @@ describe("incremental scans", () => {
       .commit([[existing("a", 1n), existing("b", 2n), dataFile("c")]], { replace: true })
 
   it("give what appends added, oldest first, though manifests were merged since", async () => {
-    expect(Object.entries(await deletes(history(), { appendedAfter: 1n }))).toEqual([
+    expect(Object.entries(await deletes(history(), { appendedAfter: 1n, skipOverwrites: true }))).toEqual([
       ["b", []],
       ["c", []]
     ])
-    expect(await locations(history(), { appendedAfter: 1n, at: { snapshotId: 3n } })).toEqual(["b"])
+    expect(await locations(history(), { appendedAfter: 1n, skipOverwrites: true, at: { snapshotId: 3n } })).toEqual([
+      "b"
+    ])
     expect(await locations(history(), { appendedAfter: 4n })).toEqual([])
+  })
+
+  it("fail over an overwrite that added rows, and name the changelog", async () => {
+    expect((await refusal(history(), { appendedAfter: 1n })).message).toMatch(
+      /Snapshot 3 is an overwrite.*table_changes/
+    )
+    expect(await locations(history(), { appendedAfter: 3n })).toEqual(["c"])
   })
 
   it("may start at an expired snapshot, and refuse to skip one", async () => {
     const lake = history()
     lake.change({ snapshots: lake.metadata.snapshots.slice(2) })
-    expect(await locations(lake, { appendedAfter: 2n })).toEqual(["c"])
+    expect(await locations(lake, { appendedAfter: 2n, skipOverwrites: true })).toEqual(["c"])
     expect((await refusal(lake, { appendedAfter: 1n })).message).toMatch(/not an ancestor/)
   })
 })

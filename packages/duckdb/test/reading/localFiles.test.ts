@@ -108,8 +108,22 @@ describe("a copy", () => {
       )
       const holders = () => copies().filter((path) => readFileSync(path).includes("to be erased"))
       expect(holders()).toHaveLength(1)
-      const [[location]] = yield* cells('SELECT file_path FROM "t$files"')
-      yield* (yield* load("t")).files.delete([location])
+      yield* run(
+        "DELETE FROM t; INSERT INTO t VALUES ('other'); EXPIRE SNAPSHOTS FROM t OLDER THAN now() + INTERVAL 1 DAY RETAIN LAST 1"
+      )
+      expect(holders()).toEqual([])
+    })
+  )
+
+  it(
+    "goes when the table says that another process has erased something",
+    inLake(function* () {
+      yield* run(
+        "CREATE TABLE t WITH ('write.parquet.compression-codec' = 'uncompressed') AS SELECT 'erased afar' AS s; FROM t"
+      )
+      const holders = () => copies().filter((path) => readFileSync(path).includes("erased afar"))
+      expect(holders()).toHaveLength(1)
+      yield* run("DELETE FROM t; ALTER TABLE t SET ('effect-iceberg.erased-at' = '1'); FROM t")
       expect(holders()).toEqual([])
     })
   )

@@ -10,7 +10,7 @@ import type { Table } from "../../Table.js"
 import { concurrency, listManifests } from "../manifests/read.js"
 
 /** The snapshots after `after` up to `last`, oldest first. `after` itself may have expired, but none since. */
-const snapshotsAfter = (
+export const snapshotsAfter = (
   metadata: TableMetadata.TableMetadata,
   after: bigint,
   last: Snapshot | undefined
@@ -24,6 +24,25 @@ const snapshotsAfter = (
   }
   const reason = `Snapshot ${after} is not an ancestor of the scanned snapshot, or snapshots between them have expired`
   return Either.left(new Invalid({ reason }))
+}
+
+/** An update or an upsert inserts rows too, which a reader of appends alone would never see. */
+export const refuseOverwrites = (
+  metadata: TableMetadata.TableMetadata,
+  after: bigint,
+  last: Snapshot | undefined
+): Invalid | undefined => {
+  const skipped = Either.getOrElse(snapshotsAfter(metadata, after, last), () => []).find(({ summary }) => {
+    if (["append", "replace", "delete"].includes(summary["operation"] ?? "")) return false
+    // Writers leave out a count that is zero, but one that gives no counts at all may have added files.
+    return Number(summary["added-data-files"] ?? ("total-data-files" in summary ? 0 : 1)) !== 0
+  })
+  return (
+    skipped &&
+    new Invalid({
+      reason: `Snapshot ${skipped.snapshotId} is an overwrite, whose rows appendedAfter would leave out. Read the changelog (Changes.stream, or table_changes in SQL), or set skipOverwrites`
+    })
+  )
 }
 
 /** Each comes from its own snapshot's list, since a later commit may have merged it into another. */

@@ -13,7 +13,7 @@ import { checkOwner, type Table } from "../../Table.js"
 import * as DeleteIndex from "../manifests/DeleteIndex.js"
 import { makePruner } from "../manifests/pruner.js"
 import { concurrency, listManifests, live, readEntries, selectEntries } from "../manifests/read.js"
-import { appendedManifests } from "./appends.js"
+import { appendedManifests, refuseOverwrites } from "./appends.js"
 import { refuseColumns, refuseFiles, refuseTask } from "./refusals.js"
 
 export interface PlannedManifest extends Omit<Selection, "entries"> {
@@ -43,7 +43,12 @@ export const targetOf = <R>(table: Table<R>, options: Options): Effect.Effect<Ta
     Either.flatMap(
       TableMetadata.select(table.metadata, options.at),
       ({ schema, snapshot }): Either.Either<Target, CatalogError> => {
-        const refusal = refuseColumns(schema, options.columns)
+        const { appendedAfter, columns, skipOverwrites } = options
+        const refusal =
+          refuseColumns(schema, columns) ??
+          (appendedAfter === undefined || skipOverwrites
+            ? undefined
+            : refuseOverwrites(table.metadata, appendedAfter, snapshot))
         if (refusal !== undefined) return Either.left(refusal)
         return Either.map(Expression.bind(options.filter ?? Expression.alwaysTrue, schema), (filter) => ({
           snapshot,

@@ -9,7 +9,9 @@ import type { Task } from "../../Scan.js"
 import type { Table } from "../../Table.js"
 
 const opaqueTypes = (type: Type.Type): Array<string> =>
-  type.kind === "opaque" ? [type.name] : Type.children(type).flatMap((child) => opaqueTypes(child.type))
+  type.kind === "opaque" && !Type.isVariant(type) && !Type.isGeometry(type)
+    ? [type.name]
+    : Type.children(type).flatMap((child) => opaqueTypes(child.type))
 
 export const refuseColumns = (
   schema: TableSchema,

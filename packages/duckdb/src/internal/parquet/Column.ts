@@ -62,6 +62,7 @@ const annotations = {
   narrow: { logical: [], converted: [15, 16] },
   interval: { logical: [], converted: [21] },
   float16: { logical: [15], converted: [] },
+  geometry: { logical: [17], converted: [] },
   variant: { logical: [16], converted: [] },
   millis: { logical: [], converted: [7, 9] }
 } satisfies Record<string, Record<"logical" | "converted", Array<number>>>
@@ -93,6 +94,7 @@ const valuesOf = (element: Struct, physical: number): Values => {
   if (is(element, "string")) return { ...plain(Type.string), isNative: !is(element, "json") }
   if (is(element, "uuid")) return plain(Type.uuid)
   if (is(element, "date")) return plain(Type.date)
+  if (is(element, "geometry")) return { ...unlike(Type.geometry()), order: "none" }
   if (is(element, "float16")) return unlike(Type.float)
   if (is(element, "decimal")) {
     const precision = element.number(ids.element.precision) ?? logical.struct(DECIMAL).number(2) ?? 0

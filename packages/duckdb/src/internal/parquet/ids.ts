@@ -50,8 +50,7 @@ export const physicalTypes = {
 } as const
 
 /** Some writers say 0 for a dictionary or a data page that is not there. */
-export const chunkStart = (column: Struct | { readonly start: number }): number => {
-  if ("start" in column) return column.start
+export const chunkStart = (column: Struct): number => {
   const offsets = [ids.column.dictionaryOffset, ids.column.dataOffset].flatMap((id) => column.number(id) || [])
   return offsets.length === 0 ? 0 : Math.min(...offsets)
 }

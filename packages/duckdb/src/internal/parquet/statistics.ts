@@ -61,8 +61,9 @@ export const statisticsOf = ({ chunks, leaf }: StoredColumn, type: Type.Primitiv
   return { ...totals, type, isRepeated: leaf.isRepeated, range: isComplete ? range : undefined, isExact }
 }
 
-/** Whether some value is neither null nor NaN. */
-export const hasValues = (column: Statistics): boolean => column.nullCount + column.nanCount < column.valueCount
+/** Whether some value has a place in an order: one that is neither null, nor NaN, nor of an opaque type. */
+export const hasValues = (column: Statistics): boolean =>
+  column.type.kind !== "opaque" && column.nullCount + column.nanCount < column.valueCount
 
 /** Within a list or a map, counts are of slots rather than rows, so only the size is kept. */
 export const toMetrics = (column: Statistics, mode: MetricsMode): ColumnMetrics => {

@@ -1,5 +1,5 @@
 /** Iceberg's filters in DuckDB's SQL. */
-import type * as Expression from "@effect-iceberg/format/Expression"
+import * as Expression from "@effect-iceberg/format/Expression"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import { literalSql, quoteName, quoteText } from "./types.js"
 
@@ -11,6 +11,10 @@ export const valueOf = (schema: TableSchema.TableSchema, id: number): string => 
     quoteName(column?.name ?? "")
   )
 }
+
+/** The top-level columns that a filter reads. */
+export const columnsOf = (filter: Expression.Bound, schema: TableSchema.TableSchema): ReadonlyArray<string> =>
+  [...Expression.fieldIds(filter)].flatMap((id) => TableSchema.pathTo(schema, id)?.[0]?.name ?? [])
 
 const comparisons = { eq: "=", "not-eq": "<>", lt: "<", "lt-eq": "<=", gt: ">", "gt-eq": ">=" }
 

@@ -13,27 +13,6 @@ export const quoteText = (text: string): string => {
   return text.includes("\0") ? `(${quoted.replaceAll("\0", "' || chr(0) || '")})` : quoted
 }
 
-/** As DuckDB compares names. */
-export const fold = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
-
-const clashIn = (fields: ReadonlyArray<Type.Field>): ReadonlyArray<string> | undefined => {
-  const seen = new Map<string, string>()
-  for (const { name, type } of fields) {
-    const twin = seen.get(fold(name))
-    const clash = twin === undefined ? clashIn(Type.children(type)) : [twin, name]
-    if (clash !== undefined) return clash
-    seen.set(fold(name), name)
-  }
-  return undefined
-}
-
-/** Iceberg tells `a` from `A`, and DuckDB does not. */
-export const checkNames = (fields: ReadonlyArray<Type.Field>): Either.Either<void, Unsupported> => {
-  const clash = clashIn(fields)
-  if (clash === undefined) return Either.void
-  return Either.left(new Unsupported({ feature: `the columns ${clash.join(" and ")}, which differ only in case` }))
-}
-
 const simpleSql: Readonly<Record<Type.Simple["kind"], string>> = {
   boolean: "BOOLEAN",
   int: "INTEGER",
@@ -52,14 +31,15 @@ const simpleSql: Readonly<Record<Type.Simple["kind"], string>> = {
   unknown: '"NULL"'
 }
 
-/** An opaque column is never read, so any type will hold its place. */
+/** Other opaque types than `variant` and `geometry` are never read, so any type will hold their place. */
 export const typeSql = (type: Type.Type): string => {
   switch (type.kind) {
     case "decimal":
       return `DECIMAL(${type.precision},${type.scale})`
     case "fixed":
-    case "opaque":
       return "BLOB"
+    case "opaque":
+      return Type.isVariant(type) ? "VARIANT" : Type.isGeometry(type) ? "GEOMETRY" : "BLOB"
     case "struct":
       return `STRUCT(${type.fields.map((field) => `${quoteName(field.name)} ${typeSql(field.type)}`).join(", ")})`
     case "list":
@@ -137,6 +117,8 @@ const primitives: Readonly<Partial<Record<DuckDBTypeId, Type.Primitive>>> = {
   [DuckDBTypeId.ENUM]: Type.string,
   [DuckDBTypeId.UUID]: Type.uuid,
   [DuckDBTypeId.BLOB]: Type.binary,
+  [DuckDBTypeId.VARIANT]: Type.variant,
+  [DuckDBTypeId.GEOMETRY]: Type.geometry(),
   [DuckDBTypeId.SQLNULL]: Type.unknown
 }
 

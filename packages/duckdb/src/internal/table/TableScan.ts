@@ -19,17 +19,18 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { conditionOf } from "../sql/condition.js"
+import { columnsOf, conditionOf } from "../sql/condition.js"
 import { quoteName } from "../sql/types.js"
 import * as Budget from "./Budget.js"
 import { budgetOf, type Context, type Reader, reader, saltOf, scopedReader } from "./Context.js"
 import { covered, liveCounts } from "./counts.js"
+import { noteErasure } from "./FileCaches.js"
 import { liveRows } from "./liveRows.js"
 import { isMasked, maskedSql } from "./masks.js"
 import { metadataSql, named } from "./metadataColumns.js"
 import { checkEstimate, planFiles, pruningFilter, restrictionsOf, type TableScan, tasks } from "./plan.js"
 import * as PositionDeletes from "./positionDeletes.js"
-import { boundRowFilter, columnsOf, restrict } from "./restrictions.js"
+import { boundRowFilter, restrict } from "./restrictions.js"
 import { inWaves } from "./waves.js"
 
 export { type Context, newSalt } from "./Context.js"
@@ -41,6 +42,7 @@ export {
   named as metadataColumnsOf
 } from "./metadataColumns.js"
 export { pruningFilter, type TableScan, tasks } from "./plan.js"
+export { resultKey } from "./resultKey.js"
 export { fitsOneWave, takeRows } from "./waves.js"
 
 type Tasks = ReadonlyArray<Task>
@@ -77,6 +79,7 @@ const openWith = <R>(
     const { schema, snapshot } = yield* TableMetadata.select(table.metadata, scan.at)
     const filter = yield* Expression.bind(yield* pruningFilter(scan), schema)
     yield* checkEstimate(using.budget, scan, planned)
+    noteErasure(using.caches, table.metadata)
 
     const restrictions = restrictionsOf(scan)
     const rows = yield* liveRows(using, table, planned, {

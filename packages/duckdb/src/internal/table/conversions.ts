@@ -44,6 +44,7 @@ export const convert = (
   if (from.kind === "time" && to.kind === "time" && inNanos) {
     return `CAST(make_timestamp(epoch_ns(${value}) // 1000) AS TIME)`
   }
+  if (Type.isGeometry(to)) return Type.isGeometry(from) || from.kind === "binary" ? value : undefined
   if (Type.canPromote(from, to, 3)) return value
   if (isTimestamp(from)) return fromTimestamp(value, from, to)
   if (from.kind === "date") return isZoned(to) ? `timezone('UTC', CAST(${value} AS TIMESTAMP))` : undefined

@@ -69,6 +69,7 @@ const identify = (
     }
     if (column.kind === "leaf" || column.kind === "variant" || (id === undefined && names.length === 0))
       return { ...column, id }
+    if (history.some((field) => field.id === id && Type.isVariant(field.type))) return { ...column, id }
     const below = {
       mapping: (exact[index] ?? mapping.find(({ fieldId }) => id !== undefined && fieldId === id))?.fields ?? [],
       history: history.flatMap((field) => (field.id === id ? Type.children(field.type) : []))

@@ -31,6 +31,20 @@ const present = (field: Type.Field, column: Column, value: string, origin: Origi
     return converted ?? (column.type.kind === "unknown" ? "NULL" : mismatch())
   }
 
+  if (Type.isVariant(type)) {
+    if (column.kind === "variant") return value
+    // Before Parquet had an annotation for it, a variant was a plain group of its two parts.
+    const isPlain =
+      column.kind === "struct" &&
+      column.children
+        .map(({ name }) => name)
+        .sort()
+        .join() === "metadata,value"
+    return isPlain
+      ? `variant_bytes_to_variant(struct_extract(${value}, 'metadata') || struct_extract(${value}, 'value'))`
+      : mismatch()
+  }
+
   const [first, second] = column.children
   const item = `item${depth}`
   const child = (inner: Type.Field, from: Column | undefined, text: string): string =>

@@ -38,10 +38,6 @@ export const withoutMasked = (
   return visit(filter)
 }
 
-/** The top-level columns that a filter reads. */
-export const columnsOf = (filter: Expression.Bound, schema: TableSchema.TableSchema): ReadonlyArray<string> =>
-  [...Expression.fieldIds(filter)].flatMap((id) => TableSchema.pathTo(schema, id)?.[0]?.name ?? [])
-
 export interface Restricted {
   /** SQL for raw rows, with the schema's columns and then the `extra` ones. */
   readonly rows: string
@@ -74,8 +70,7 @@ export const restrict = (reader: Reader, restricted: Restricted): Effect.Effect<
     }),
     ...extra.map(({ name }) => quoteName(name))
   ]
-  const isSmall =
-    Number(snapshot?.summary["total-files-size"]) <= Number(Reflect.get(reader.limits, "materializedBytes") ?? 0)
+  const isSmall = Number(snapshot?.summary["total-files-size"]) <= reader.limits.materializedBytes
   const name = newObject(reader, isSmall ? "TABLE" : "VIEW", "visible")
   const outputs = [
     ...schema.fields.map(

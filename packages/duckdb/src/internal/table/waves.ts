@@ -7,10 +7,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { Limits } from "../limits.js"
 
-export const fitsOneWave = (
-  tasks: ReadonlyArray<Task>,
-  { waveBytes, waveFiles }: Pick<Limits, "waveBytes" | "waveFiles"> = { waveBytes: 2 ** 29, waveFiles: 256 }
-): boolean =>
+export const fitsOneWave = (tasks: ReadonlyArray<Task>, { waveBytes, waveFiles }: Limits): boolean =>
   tasks.length <= 1 ||
   (tasks.length <= waveFiles && tasks.reduce((bytes, { file }) => bytes + file.sizeInBytes, 0) <= waveBytes)
 
