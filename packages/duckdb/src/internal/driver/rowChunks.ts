@@ -3,6 +3,7 @@ import * as Duck from "@duckdb/node-api"
 import { kindOf } from "@effect-iceberg/core/private/Rows"
 import { RowMismatch } from "@effect-iceberg/core/QueryError"
 import * as Datum from "@effect-iceberg/format/Datum"
+import * as VariantEncoding from "@effect-iceberg/format/private/VariantEncoding"
 import * as Type from "@effect-iceberg/format/Type"
 import * as DateTime from "effect/DateTime"
 import * as Effect from "effect/Effect"
@@ -158,6 +159,21 @@ const mapEncoder = (type: Type.Map, path: string, encoding: Encoding): Encoder =
   }
 }
 
+/** A variant goes in Parquet's encoding, and a geometry as the WKB that it was given in. */
+const opaqueEncoder = (type: Type.Opaque, path: string, encoding: Encoding): Encoder => ({
+  type: Duck.BLOB,
+  convert: (value) => {
+    const bytes = Type.isVariant(type)
+      ? Either.getOrThrowWith(VariantEncoding.encode(value), ({ reason }) =>
+          mismatch(path, `a variant cannot hold this value: ${reason}`)
+        )
+      : value
+    if (!(bytes instanceof Uint8Array)) throw mismatch(path, `expected the bytes of WKB, and got ${kindOf(value)}`)
+    encoding.bytes += bytes.length
+    return Duck.blobValue(bytes)
+  }
+})
+
 const presentEncoder = (type: Type.Type, path: string, encoding: Encoding): Encoder => {
   if (type.kind === "map") return mapEncoder(type, path, encoding)
 
@@ -177,6 +193,8 @@ const presentEncoder = (type: Type.Type, path: string, encoding: Encoding): Enco
       Duck.structValue(Object.fromEntries(names.map((name, index) => [name, values[index] ?? null])))
     return { type: new Duck.DuckDBStructType(names, types), convert: (value) => named(convert(value)) }
   }
+
+  if (type.kind === "opaque") return opaqueEncoder(type, path, encoding)
 
   const [duckType, wrap] = primitive(type)
   const isShifted = isLocal(type) && encoding.timezone !== "UTC"

@@ -6,6 +6,7 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { type Limits, mebibyte } from "../limits.js"
+import { asBytes, fromBytesSql, holdsOpaque } from "../sql/opaque.js"
 import { quoteName, typeSql } from "../sql/types.js"
 import { chunkRows } from "./Driver.js"
 import { type RowChunk, rowEncoder } from "./rowChunks.js"
@@ -55,21 +56,32 @@ export const stage = Effect.fnUntraced(function* (
   { sandbox }: { readonly sandbox: Sandbox },
   fields: ReadonlyArray<Type.Field>
 ) {
-  const table = sandbox.uniqueName("rows")
-  const columns = fields.map(
-    ({ name, type }) => `${quoteName(name)} ${type.kind === "unknown" ? "INTEGER" : typeSql(type)}`
+  const create = (typeOf: (type: Type.Type) => Type.Type): Effect.Effect<string, QueryError> => {
+    const name = sandbox.uniqueName("rows")
+    const columns = fields.map(
+      (field) => `${quoteName(field.name)} ${field.type.kind === "unknown" ? "INTEGER" : typeSql(typeOf(field.type))}`
+    )
+    return Effect.as(sandbox.run(`CREATE TEMP TABLE ${name} (${columns.join(", ")})`), name)
+  }
+  const table = yield* create((type) => type)
+  const inbox = fields.some(({ type }) => holdsOpaque(type)) ? yield* create(asBytes) : table
+  const values = fields.map(({ name, type }) =>
+    holdsOpaque(type) ? fromBytesSql(quoteName(name), type) : quoteName(name)
   )
-  yield* sandbox.run(`CREATE TEMP TABLE ${table} (${columns.join(", ")})`)
+  const convert =
+    inbox === table
+      ? Effect.void
+      : sandbox.run(`INSERT INTO ${table} SELECT ${values.join(", ")} FROM ${inbox}; DELETE FROM ${inbox}`)
 
   const add = (chunks: ReadonlyArray<RowChunk>): Effect.Effect<void, QueryError> =>
     Effect.forEach(
       Arr.chunksOf(chunks, 32),
       (some) =>
         sandbox.append(
-          table,
+          inbox,
           some.map(({ chunk }) => chunk)
         ),
       { discard: true }
-    )
+    ).pipe(Effect.zipRight(convert))
   return { table, add }
 })

@@ -4,6 +4,7 @@ import type { SortOrder } from "@effect-iceberg/format/SortOrder"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import type { Transform } from "@effect-iceberg/format/Transform"
 import * as Type from "@effect-iceberg/format/Type"
+import { copyOptions, storedSql } from "../sql/opaque.js"
 import { quoteName, quoteText } from "../sql/types.js"
 import { guarded } from "./constraints.js"
 import { type FileSettings, primitiveFields } from "./settings.js"
@@ -66,8 +67,9 @@ const fileOptions = ({ schema, settings }: Layout): ReadonlyArray<string> => {
 export const copyStatement = (layout: Layout, query: string, folder: string): string => {
   const { fields } = layout.schema
   const stored = fields.filter((field) => field.type.kind !== "unknown")
-  const columns = stored.map(({ name }, index) =>
-    index === 0 ? `${guarded(fields, quoteName(name))} AS ${quoteName(name)}` : quoteName(name)
+  const columns = stored.map(
+    (field, index) =>
+      `${index === 0 ? guarded(fields, storedSql(field)) : storedSql(field)} AS ${quoteName(field.name)}`
   )
 
   const keys = layout.spec.fields.flatMap((field) => keyOf(layout, field, folderKey) ?? [])
@@ -79,6 +81,7 @@ export const copyStatement = (layout: Layout, query: string, folder: string): st
 
   const options = [
     ...fileOptions(layout),
+    ...copyOptions(stored),
     `FIELD_IDS {${fieldIds(stored).join(", ")}}`,
     ...(keys.length > 0 ? [`PARTITION_BY (${keyNames.join(", ")})`] : []),
     ...(ordering.length > 0 ? [`ORDER_BY (${ordering.join(", ")})`] : [])

@@ -7,9 +7,10 @@ import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { unwritable } from "../sql/opaque.js"
 import { admit } from "./changedRows.js"
 import { writeParquet } from "./parquet.js"
-import { fileSettings, metricsModes, primitiveFields } from "./settings.js"
+import { fileSettings, metricsModes } from "./settings.js"
 import { lineageNames, type Sink } from "./Workspace.js"
 
 const lineageFields = [MetadataColumns.rowId, MetadataColumns.lastUpdated]
@@ -20,9 +21,8 @@ export const lineageOf = (metadata: TableMetadata.TableMetadata): typeof lineage
 
 const unsupportedFeature = (metadata: TableMetadata.TableMetadata): string | undefined => {
   if (metadata.properties["encryption.key-id"] !== undefined) return "writing to an encrypted table"
-  for (const { name, type } of primitiveFields(TableMetadata.currentSchema(metadata).fields)) {
-    if (type.kind === "opaque") return `writing ${name}, which has the type ${type.name}`
-  }
+  const column = unwritable(TableMetadata.currentSchema(metadata).fields)
+  if (column !== undefined) return column
   for (const { transform } of TableMetadata.defaultSpec(metadata).fields) {
     if (transform.kind === "unknown") return `writing to a table that is partitioned by ${transform.name}`
   }
