@@ -6,6 +6,7 @@ import type { Case } from "./Case.js"
 import { append } from "./cases/append.js"
 import { bulkInsert } from "./cases/bulkInsert.js"
 import { identities } from "./cases/identities.js"
+import { ingest } from "./cases/ingest.js"
 import { limit } from "./cases/limit.js"
 import { plan } from "./cases/plan.js"
 import { rowsOut } from "./cases/rowsOut.js"
@@ -26,6 +27,7 @@ const cases = new Map<string, Case>([
   ["identities", identities],
   ["limit", limit],
   ["append", append],
+  ["ingest", ingest],
   ["bulk-insert", bulkInsert],
   ["rows-out", rowsOut],
   ["scaling", scaling],

@@ -5,6 +5,7 @@ import type { Limits } from "./limits.js"
 import { type Compiled, makeCompiled } from "./analyze/Context.js"
 import * as Sandbox from "./driver/Sandbox.js"
 import * as Pool from "./driver/Pool.js"
+import * as ResultCache from "./run/ResultCache.js"
 import * as FileCaches from "./table/FileCaches.js"
 
 export interface Engine {
@@ -13,6 +14,9 @@ export interface Engine {
   readonly sandbox: Effect.Effect<Sandbox.Sandbox, never, Scope>
   readonly compiled: Compiled
   readonly fileCaches: FileCaches.FileCaches
+  readonly results: ResultCache.ResultCache | undefined
+  /** The same engine, for SQL from outside the program. */
+  readonly isolated: () => Engine
 }
 
 /** An engine, and the sandbox of one statement. */
@@ -30,8 +34,11 @@ export const make = (temporaryDirectory: string, given: Limits): Effect.Effect<E
     const compiled = makeCompiled(given)
     const fileCaches = yield* FileCaches.scoped(pool.root, given)
     const forUnsafe: Limits = { ...given, isolation: given.isolation ?? "process" }
-    return (purpose) => {
+    const results = ResultCache.make(given.resultCacheBytes)
+    const engineFor: EngineFor = (purpose) => {
       const limits = purpose.isUnsafe ? forUnsafe : given
-      return { limits, sandbox: Sandbox.make(pool, limits, purpose), compiled, fileCaches }
+      const isolated = (): Engine => engineFor({ ...purpose, isUnsafe: true })
+      return { limits, sandbox: Sandbox.make(pool, limits, purpose), compiled, fileCaches, results, isolated }
     }
+    return engineFor
   })

@@ -99,3 +99,39 @@ PIVOT t ON a || '-' || b USING sum(n)::INT;
 PIVOT t ON n + 1, upper(a) USING count(*) GROUP BY b;
 PIVOT t ON n > 1, b IN ('x') USING max(n);
 PIVOT t ON CASE WHEN n IN (1, 2) THEN 'low' ELSE 'high' END USING max(n);
+
+-- case: table_changes takes its table and its bounds from any expression
+-- judge: none
+CREATE TABLE t (a INT);
+INSERT INTO t VALUES (1);
+ALTER TABLE t CREATE TAG one;
+INSERT INTO t VALUES (2);
+ALTER TABLE t CREATE TAG "2001-01-01";
+DELETE FROM t WHERE a = 1;
+-- rows: [[2, "INSERT", 0], [1, "DELETE", 1]]
+SELECT * EXCLUDE (_commit_snapshot_id) FROM table_changes('t', 'one');
+-- rows: [[2]]
+SELECT table_changes.a FROM TABLE_CHANGES('$schema' || '.T', (SELECT snapshot_id FROM "t$refs" WHERE name = 'one'), '2001-01-01');
+-- rows: [[1], [2]]
+SELECT c.n FROM table_changes('iceberg.$schema."t"', NULL, now() + INTERVAL 1 DAY) AS c(n) WHERE _change_type = 'INSERT';
+-- rows: [[2]]
+SELECT a FROM c: table_changes('t', 'one', '2999-01-01') JOIN t USING (a);
+CREATE VIEW v AS SELECT a FROM table_changes('t', 'one') WHERE _change_type = 'DELETE';
+-- rows: [[1]]
+FROM v;
+-- counts: [1, 0, 0]
+INSERT INTO t FROM v;
+-- error: ^InvalidStatement.*is no table
+FROM table_changes('v', NULL);
+-- error: ^InvalidStatement.*Write table_changes
+FROM table_changes('t');
+-- error: ^InvalidStatement.*as a string
+FROM table_changes(1, 1);
+-- error: ^InvalidStatement.*end of the table's name
+FROM table_changes('t; DROP TABLE t', 1);
+-- error: ^InvalidStatement.*a tag or a time
+FROM table_changes('t', 1.5::DOUBLE);
+-- error: nowhere
+FROM table_changes('t', 'nowhere');
+-- error: cannot call read_text
+FROM table_changes('t', (SELECT content FROM read_text('x')));

@@ -52,6 +52,7 @@ WITH (`)
       yield* run(`CREATE TABLE t ("a ""b" TEXT DEFAULT 'it''s; --' COMMENT 'o''c', "primary" DECIMAL(9, 2) DEFAULT -1.5,
           x FIXED(2) DEFAULT '\\x00a', u UUID DEFAULT '00000000-0000-0000-0000-000000000001', f DOUBLE DEFAULT 'nan',
           z TIMESTAMPTZ_NS DEFAULT '2001-02-03 04:05:06.000000007+00', d DATE DEFAULT '0044-03-15 (BC)', gone INT, n UNKNOWN,
+          v VARIANT, g GEOMETRY, h GEOMETRY('srid:3857')[],
           s STRUCT("k.k" INT NOT NULL COMMENT 'key', l LIST(INT NOT NULL), m MAP(TEXT, STRUCT(b BOOLEAN) NOT NULL), e INT) NOT NULL)
         PARTITIONED BY ("a ""b" , bucket(4, s."k.k"), truncate(2, "primary") AS cut) COMMENT 'the ''table'''
         WITH ('format-version' = 3, 'own''s' = 'x');

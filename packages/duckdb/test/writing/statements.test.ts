@@ -33,8 +33,7 @@ describe("scripts", () => {
     ["CREATE INDEX i ON t (a)", /Unsupported.*CREATE INDEX/],
     ["CREATE TABLE u (a INTERVAL)", /Unsupported.*INTERVAL/],
     ["CREATE TABLE u (a INT UNIQUE)", /Unsupported.*UNIQUE/],
-    ["CREATE TABLE u (a TIMESTAMP DEFAULT now())", /Unsupported.*not a constant/],
-    ["DELETE FROM t RETURNING *", /Unsupported.*RETURNING/]
+    ["CREATE TABLE u (a TIMESTAMP DEFAULT now())", /Unsupported.*not a constant/]
   ])("runs nothing of a script that ends in %s", (bad, message) =>
     inLake(function* () {
       expect(yield* failure(`CREATE TABLE t (a INT);\n${bad}`)).toMatch(message)
@@ -297,9 +296,12 @@ describe("INSERT", () => {
         expect(yield* failure(`INSERT INTO t ${values}`)).toMatch(message)
       }
       expect(yield* failure(`INSERT INTO "t$files" VALUES (1)`)).toMatch(/metadata table/)
+      expect(yield* Lakehouse.files).toEqual(before)
+      yield* run("ALTER TABLE t SET ('commit.retry.num-retries' = 4)")
+      const altered = yield* Lakehouse.files
       yield* Faults.conflict({ times: 5 })
       expect(yield* failure("INSERT INTO t DEFAULT VALUES")).toMatch(/^CommitConflict/)
-      expect(yield* Lakehouse.files).toEqual(before)
+      expect(yield* Lakehouse.files).toEqual(altered)
       expect(yield* counts("INSERT INTO t (s, l) VALUES (NULL, [NULL])")).toEqual([1, 0, 0])
     })
   )

@@ -9,10 +9,11 @@ import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"
 import { checkNames } from "../sql/names.js"
 import { quoteName } from "../sql/types.js"
+import * as Changes from "../table/changes.js"
 import { metadataColumnsOf } from "../table/TableScan.js"
 import type { Context, Query } from "./Context.js"
 import { stopClockSql } from "./functions.js"
-import { selectorOf } from "./history.js"
+import { changeRangeOf, type Evaluate, selectorOf } from "./history.js"
 import * as MetadataColumns from "./metadataColumns.js"
 import * as ParsedQuery from "./ParsedQuery.js"
 import type { Traits } from "./references.js"
@@ -68,22 +69,46 @@ type Resolving<A, R> = Effect.Effect<A, QueryError, R>
 /** Views that each name another twice would otherwise grow without bound. */
 const maxReferences = 10_000
 
+const count = <R>(binder: Binder<R>, names: ReadonlyArray<Reference.Qualified>): Effect.Effect<void, LimitExceeded> => {
+  const { tables: maxTables } = binder.context.engine.limits
+  for (const name of names) binder.named.add(keyOf(name))
+  binder.references += names.length
+  if (binder.named.size <= maxTables && binder.references <= maxReferences) return Effect.void
+  const reason = `a statement may name ${maxTables} tables and views, ${maxReferences} times in all`
+  return new LimitExceeded({ limit: "tables", reason })
+}
+
+const bindChanges = <R>(
+  binder: Binder<R>,
+  reference: ParsedQuery.ChangesReference,
+  evaluate: Evaluate<R>,
+  { defaults }: Place
+): Resolving<Replacement<R>, R> =>
+  Effect.gen(function* () {
+    const range = yield* changeRangeOf(reference, evaluate)
+    const name = yield* Reference.qualify(range.table, defaults)
+    yield* count(binder, [name])
+    const { tables } = binder.context
+    if (MetadataTable.parseName(name.name) !== undefined || (yield* tables.view(name)) !== undefined) {
+      return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is no table, and so has no changes` })
+    }
+    const table = yield* tables.table(name)
+    const { after, to } = yield* range.within(table.metadata)
+    const { schema } = yield* TableMetadata.select(table.metadata, to)
+    const hidden = (yield* Changes.fieldsOf(table, to)).slice(schema.fields.length)
+    const relation: Relation<R> = { kind: "changes", table, after, to, schema, hidden }
+    return () => [relation]
+  })
+
 const bindTable = <R>(
-  { context, options, tables }: Binder<R>,
+  { context, tables }: Binder<R>,
   name: Reference.Qualified,
   reference: ParsedQuery.TableReference,
-  parameters: ReadonlyArray<Parameter>,
-  place: Place
+  evaluate: Evaluate<R>
 ): Resolving<Replacement<R>, R> =>
   Effect.gen(function* () {
     const table = yield* context.tables.table(name)
-    const at =
-      reference.at &&
-      (yield* selectorOf(table.metadata, reference.at, (text) =>
-        Effect.flatMap(options.prepare({ text, parameters }, place), (sql) =>
-          Effect.map(context.sandbox.rows(sql, parameters), ([row]) => row)
-        )
-      ))
+    const at = reference.at && (yield* selectorOf(table.metadata, reference.at, evaluate))
     const { schema, snapshot } = yield* TableMetadata.select(table.metadata, at)
 
     const metadataTable = MetadataTable.parseName(name.name)?.kind
@@ -144,10 +169,18 @@ const bindText = <R>(
     binder.isVolatile ||= isVolatile
     if (clockFunctions.size > 0) yield* context.sandbox.run(stopClockSql(clockFunctions, context.nowMs))
 
-    const replacements = new Map<ParsedQuery.TableReference, Replacement<R>>()
+    const evaluate: Evaluate<R> = (text) =>
+      Effect.flatMap(options.prepare({ text, parameters }, place), (sql) =>
+        Effect.map(context.sandbox.rows(sql, parameters), ([row]) => row)
+      )
+    const replacements = new Map<object, Replacement<R>>()
     const names = new Map<ParsedQuery.TableReference, Reference.Qualified>()
     for (const reference of parsed.segments) {
       if (typeof reference !== "object") continue
+      if (reference.kind === "changes") {
+        replacements.set(reference, yield* bindChanges(binder, reference, evaluate, place))
+        continue
+      }
       // A row change names its target as the table that it is, with the name of its rows in place of a version.
       const written = reference.at?.expression.trim() ?? reference.parts.join(".")
       const { locals, target } = options
@@ -156,24 +189,18 @@ const bindText = <R>(
         binder.readsLocals = true
         replacements.set(reference, () => [written])
       } else {
-        const name = yield* Reference.qualify(yield* Reference.fromParts(reference.parts), place.defaults)
-        names.set(reference, name)
-        binder.named.add(keyOf(name))
+        names.set(reference, yield* Reference.qualify(yield* Reference.fromParts(reference.parts), place.defaults))
       }
     }
-    const { tables: maxTables } = context.engine.limits
-    if (binder.named.size > maxTables || (binder.references += names.size) > maxReferences) {
-      const reason = `a statement may name ${maxTables} tables and views, ${maxReferences} times in all`
-      return yield* new LimitExceeded({ limit: "tables", reason })
-    }
 
+    yield* count(binder, [...names.values()])
     if (names.size > 0) yield* context.tables.load([...names.values()])
     for (const [reference, name] of names) {
       const view = yield* context.tables.view(name)
       if (view !== undefined && reference.at !== undefined) {
         return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is a view, which has no snapshots` })
       }
-      const binding = view ? bindView(binder, name, view, place) : bindTable(binder, name, reference, parameters, place)
+      const binding = view ? bindView(binder, name, view, place) : bindTable(binder, name, reference, evaluate)
       replacements.set(reference, yield* binding)
     }
 
@@ -182,7 +209,8 @@ const bindText = <R>(
     for (const choice of choices) {
       segments = parsed.segments.flatMap((segment) => {
         if (typeof segment !== "object") return segment
-        const replacement = replacements.get(segment)?.((name) => choice(segment, name)) ?? []
+        const replacement =
+          replacements.get(segment)?.((name) => segment.kind === "table" && choice(segment, name)) ?? []
         return segment.alias === undefined ? replacement : [...replacement, ` AS ${quoteName(segment.alias)}`]
       })
       if (choice === choices.at(-1)) break

@@ -6,11 +6,13 @@ import { fold, storedName } from "../sql/names.js"
 import { quoteName, quoteText } from "../sql/types.js"
 import { attempt } from "./attempt.js"
 import type { Compiler } from "./Context.js"
+import { tableChanges } from "./functions.js"
 import * as Node from "./Node.js"
 import * as References from "./references.js"
-import { type At, respell, type Word } from "./spelling.js"
+import { type At, respell, sameDepth, type Word } from "./spelling.js"
 
 export interface TableReference extends Pick<References.TableName, "underscored"> {
+  readonly kind: "table"
   /** In lower case, unless they were quoted. */
   readonly parts: ReadonlyArray<string>
   readonly at: At | undefined
@@ -18,8 +20,16 @@ export interface TableReference extends Pick<References.TableName, "underscored"
   readonly alias: string | undefined
 }
 
-/** SQL, a table, or the number of a parameter. */
-type Segment = string | TableReference | number
+export interface ChangesReference {
+  readonly kind: "changes"
+  /** The arguments of `table_changes`, with their commas. */
+  readonly list: string
+  readonly hasEnd: boolean
+  readonly alias: string | undefined
+}
+
+/** SQL, a relation, or the number of a parameter. */
+type Segment = string | TableReference | ChangesReference | number
 
 export interface ParsedQuery {
   readonly segments: ReadonlyArray<Segment>
@@ -70,22 +80,46 @@ const carrierOfAt = (words: ReadonlyArray<Word>, { last }: Span, hasAlias: boole
   return words[alias + 1]?.key === "(" ? words.findIndex(({ key }, index) => index > alias && key === ")") : alias
 }
 
+const changesOf = (
+  words: ReadonlyArray<Word>,
+  start: number,
+  { argumentCount, hasAlias }: References.ChangesCall
+): readonly [Omit<Span, "parts">, ChangesReference] => {
+  const first = words[start + 1]?.key === ":" ? start + 2 : start
+  if (words[first + 1]?.key !== "(" || (argumentCount !== 2 && argumentCount !== 3)) {
+    throw new InvalidStatement({
+      reason: `Write ${tableChanges}('table', after) or ${tableChanges}('table', after, until)`
+    })
+  }
+  const last = (sameDepth(words, first + 2).at(-1) ?? first) + 1
+  const list = words
+    .slice(first + 2, last)
+    .map(({ text }) => text)
+    .join("")
+  return [
+    { first, last },
+    { kind: "changes", list, hasEnd: argumentCount === 3, alias: hasAlias ? undefined : tableChanges }
+  ]
+}
+
 const endsWith = (whole: ReadonlyArray<string>, end: ReadonlyArray<string>): boolean =>
   end.length <= whole.length && end.every((part, index) => part === whole[whole.length - end.length + index])
 
 const cut = (
   words: ReadonlyArray<Word>,
   indexAt: ReadonlyMap<number, number>,
-  { aliases, columns, firstParts, tables }: References.References
+  { aliases, changes, columns, firstParts, tables }: References.References
 ): ReadonlyArray<Segment> => {
   const segments = words.map(({ kind, text, value }): ReadonlyArray<Segment> => {
     const position = Number(value)
     return kind === "parameter" && Number.isInteger(position) && position > 0 ? [" ", position] : [text]
   })
-  const replace = ({ first, last }: Span, segment: string | TableReference): void => {
+  const replace = ({ first, last }: Omit<Span, "parts">, segment: Segment): void => {
     segments.fill([], first, last + 1)
     segments[first] = [" ", segment, " "]
   }
+
+  for (const call of changes) replace(...changesOf(words, indexAt.get(call.offset) ?? NaN, call))
 
   const named = tables.map((table) => {
     const span = spanOf(words, indexAt.get(table.offset), table)
@@ -124,7 +158,13 @@ const cut = (
     const carrier = carrierOfAt(words, span, hasAlias)
     carriers.add(carrier)
     const alias = longAliases.has(span.parts.join(".")) ? span.parts.join(".") : span.parts.at(-1)
-    replace(span, { parts: span.parts, at: words[carrier]?.at, alias: hasAlias ? undefined : alias, underscored })
+    replace(span, {
+      kind: "table",
+      parts: span.parts,
+      at: words[carrier]?.at,
+      alias: hasAlias ? undefined : alias,
+      underscored
+    })
   }
   if (words.some(({ at }, index) => at !== undefined && !carriers.has(index))) {
     throw new InvalidStatement({ reason: "An AT clause can only follow the name or the alias of a table" })

@@ -17,9 +17,6 @@ import type { Compiler } from "./Context.js"
 import * as Filters from "./filters.js"
 import { placeholderSql, type Values } from "./parameters.js"
 import * as Plan from "./Plan.js"
-import { quoteName } from "../sql/types.js"
-import { stopClockSql } from "./functions.js"
-import * as ParsedQuery from "./ParsedQuery.js"
 import type { Columns, Relation, Segments } from "./Relation.js"
 import type { Scan } from "./scans.js"
 import * as Stubs from "./Stubs.js"
@@ -206,25 +203,4 @@ export const of = <R>(
     // A query that is wrong fails here, before any file is fetched.
     yield* Stubs.describe(compiler, segments, parameters)
     return everything(stubs)
-  })
-
-/** The filter for a condition on one table. Fails if the condition names anything else. */
-export const filterOf = (
-  compiler: Compiler & { readonly nowMs?: number },
-  condition: { schema: TableSchema; alias: string; where: string; parameters: ReadonlyArray<Parameter> }
-): Effect.Effect<Filters.Translation, EngineError> =>
-  Effect.gen(function* () {
-    const { alias, parameters, schema, where } = condition
-    const parsed = yield* ParsedQuery.of(compiler, `SELECT 1 FROM target AS ${quoteName(alias)} WHERE ${where}`)
-    const { clockFunctions } = parsed.traits
-    if (clockFunctions.size > 0) yield* compiler.sandbox.run(stopClockSql(clockFunctions, compiler.nowMs ?? Date.now()))
-    const target = { schema, hidden: [] }
-    const segments = parsed.segments.map((segment) => (typeof segment === "object" ? target : segment))
-    const stubs = Stubs.of(segments)
-    const root = yield* Plan.treeOf(compiler, stubs, yield* attempt(() => withValues(segments, stubs, parameters)))
-    if (root === undefined) return yield* Effect.as(Stubs.describe(compiler, segments, parameters), Filters.unknown)
-    const plan = Plan.fromTree(root, stubs)
-    const [read] = filtersOf(plan, stubs, { parameters, isUtc: compiler.sandbox.timezone === "UTC" }).filters.values()
-    if (read === undefined) return { filter: Expression.alwaysFalse, exact: true }
-    return { filter: read.filter, exact: read.exact && plan.shape.pipeline !== undefined }
   })

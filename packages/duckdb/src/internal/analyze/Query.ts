@@ -2,12 +2,15 @@
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
+import { alwaysFalse } from "@effect-iceberg/format/Expression"
 import * as Effect from "effect/Effect"
 import type { TypedColumn } from "../driver/Driver.js"
 import { forEachRun, stage } from "../driver/staging.js"
+import * as Changes from "../table/changes.js"
 import * as TableScan from "../table/TableScan.js"
 import * as Binding from "./Binding.js"
 import type { Compiler, Context, Query } from "./Context.js"
+import { tableChanges } from "./functions.js"
 import * as ParsedQuery from "./ParsedQuery.js"
 import * as Pushdown from "./Pushdown.js"
 import type { Traits } from "./references.js"
@@ -90,6 +93,15 @@ const openOne = <R>(context: Context<R>, analysis: Analysis<R>, relation: Relati
         : Effect.succeed({ relation, sql: TableScan.empty(relation.schema, relation.metadataColumns), tasks: [] })
     case "metadata":
       return Effect.map(stageMetadata(context, relation), (sql) => ({ relation, sql, tasks: undefined }))
+    case "changes": {
+      const { after, table, to } = relation
+      const { columns, filter } = analysis.pushdown.requests.get(relation) ?? { columns: [], filter: alwaysFalse }
+      return Effect.map(Changes.read(context, { table, after, to, columns, filter }), (sql) => ({
+        relation,
+        sql,
+        tasks: undefined
+      }))
+    }
     case "target":
       return Effect.succeed({ relation, sql: `FROM ${relation.name}`, tasks: undefined })
   }
@@ -151,5 +163,7 @@ export const inspect = (
 ): Effect.Effect<Traits & { readonly tables: ReadonlyArray<ReadonlyArray<string>> }, QueryError> =>
   Effect.map(ParsedQuery.of(compiler, text), ({ segments, traits }) => ({
     ...traits,
-    tables: segments.filter((segment) => typeof segment === "object").map(({ parts }) => parts)
+    tables: segments
+      .filter((segment) => typeof segment === "object")
+      .map((named) => (named.kind === "table" ? named.parts : [tableChanges]))
   }))

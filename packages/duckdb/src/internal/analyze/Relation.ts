@@ -27,13 +27,21 @@ export interface MetadataRows<R> extends Columns {
   readonly metadataTable: MetadataTable.Kind
 }
 
+/** What happened to a table's rows between two snapshots. The columns that say how and when are the hidden ones. */
+export interface ChangeRows<R> extends Columns {
+  readonly kind: "changes"
+  readonly table: Table<R>
+  readonly after: Selector | undefined
+  readonly to: Selector | undefined
+}
+
 /** The table that a row change writes to. Its rows are supplied later, under this name. */
 export interface Target extends Columns {
   readonly kind: "target"
   readonly name: string
 }
 
-export type Relation<R> = TableRows<R> | MetadataRows<R> | Target
+export type Relation<R> = TableRows<R> | MetadataRows<R> | ChangeRows<R> | Target
 
 /** A query whose names are resolved: SQL, relations, and the numbers of parameters. */
 export type Segments<A extends Columns> = ReadonlyArray<string | A | number>

@@ -7,6 +7,9 @@ const words = (text: string): ReadonlySet<string> => new Set(text.split(/\s+/))
 /** The only ones that a query may call: all others read files, or show the engine's own objects. */
 export const tableFunctions = words("range generate_series unnest json_each json_tree repeat repeat_row")
 
+/** Ours, and not DuckDB's. */
+export const tableChanges = "table_changes"
+
 /** They show the engine's settings and objects, or change them. */
 export const refusedFunctions = words(
   `current_setting getvariable getenv json_serialize_plan current_query current_query_id current_connection_id

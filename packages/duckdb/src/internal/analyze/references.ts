@@ -16,6 +16,13 @@ export interface TableName extends Name {
   readonly underscored: ReadonlySet<string>
 }
 
+/** A call of `table_changes`. Its arguments are a query of their own, and are checked when they are evaluated. */
+export interface ChangesCall {
+  readonly offset: number
+  readonly argumentCount: number
+  readonly hasAlias: boolean
+}
+
 /** What a query does, beside reading its tables. */
 export interface Traits {
   /** The names that may stand for a table's whole row, and `*` for a `COLUMNS` expression. */
@@ -36,6 +43,7 @@ export interface Traits {
 /** Names in sets are folded. */
 export interface References {
   readonly tables: ReadonlyArray<TableName>
+  readonly changes: ReadonlyArray<ChangesCall>
   /** Those that may begin with a table's namespace. */
   readonly columns: ReadonlyArray<Name>
   /** The aliases of relations, and the common table expressions that are read without one. */
@@ -73,6 +81,7 @@ const isParameter = (node: Node.Node): boolean => node["class"] === "PARAMETER"
 /** Throws `InvalidStatement`. */
 export const find = (tree: Node.Node): References => {
   const tables: Array<TableName> = []
+  const changes: Array<ChangesCall> = []
   const columns: Array<Name> = []
   const aliases = new Set<string>()
   const firstParts = new Set<string>()
@@ -174,6 +183,17 @@ export const find = (tree: Node.Node): References => {
     if (Array.isArray(value)) return value.forEach((item) => visit(item, outer))
     if (typeof value !== "object") return
     const node = Node.from(value)
+    const called = node["type"] === "TABLE_FUNCTION" ? Node.child(node, "function") : {}
+    if (fold(Node.text(called, "function_name")) === Functions.tableChanges) {
+      const alias = Node.text(node, "alias")
+      aliases.add(fold(alias))
+      changes.push({
+        offset: nameOf(node, []).offset,
+        argumentCount: Node.items(called, "arguments").length,
+        hasAlias: alias !== ""
+      })
+      return
+    }
     const seeing = (scope: Scope, cte: string): Scope => ({ ...scope, ctes: new Set([...scope.ctes, fold(cte)]) })
 
     // Each common table expression sees those before it, and a recursive one sees itself in its second half.
@@ -192,5 +212,5 @@ export const find = (tree: Node.Node): References => {
   }
 
   visit(tree, { ctes: new Set(), selects: [], isInSubquery: false })
-  return { tables, columns, aliases, firstParts, traits }
+  return { tables, changes, columns, aliases, firstParts, traits }
 }

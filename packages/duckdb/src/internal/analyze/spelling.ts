@@ -22,7 +22,7 @@ const depthStep = (key: string | undefined): number =>
   key === "(" || key === "[" || key === "{" ? 1 : key === ")" || key === "]" || key === "}" ? -1 : 0
 
 /** The indexes of the tokens at the depth of `start`, up to the bracket that ends it. Groups show only their ends. */
-const sameDepth = (tokens: ReadonlyArray<Pick<Token, "key">>, start: number): ReadonlyArray<number> => {
+export const sameDepth = (tokens: ReadonlyArray<Pick<Token, "key">>, start: number): ReadonlyArray<number> => {
   const indexes: Array<number> = []
   for (let index = start, depth = 0; index < tokens.length; index++) {
     const step = depthStep(tokens[index]?.key)

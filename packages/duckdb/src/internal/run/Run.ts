@@ -81,16 +81,14 @@ export const prepare = (
   locals: ReadonlyArray<string> = []
 ): Effect.Effect<string, QueryError, Session> => Query.prepare(run, { text, parameters: run.parameters }, locals)
 
-/** `prefix` is the statement's leading `WITH` clause. */
 export const workspaceOf = (
   run: Run,
   transaction: Transaction,
-  { branch, prefix }: { readonly branch?: string | undefined; readonly prefix?: Fragment } = {}
+  { branch }: { readonly branch?: string | undefined } = {}
 ): Running<Workspace<Session>> =>
   Effect.map(destination(transaction, { branch, summary: run.options.summary }), (target) => ({
     ...run,
-    ...target,
-    prepare: (text, locals) => prepare(run, prefix ? `${prefix} SELECT * FROM (${text})` : text, locals)
+    ...target
   }))
 
 export const evaluate = (run: Run, expression: Fragment, type: Type.Type): Running<Datum.Datum | null> =>

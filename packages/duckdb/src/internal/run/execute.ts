@@ -21,13 +21,14 @@ import * as Query from "../analyze/Query.js"
 import * as Tables from "../analyze/Tables.js"
 import { sum } from "../numbers.js"
 import { parse } from "../syntax/parse.js"
+import { isolatingViews } from "./isolation.js"
 import { nothing, type Run, type Running, type Writes } from "./Run.js"
 import { alterTable } from "./runAlter.js"
 import { changeCatalog, list } from "./runCatalog.js"
 import { createTable, createView } from "./runCreate.js"
 import { explainExecution, explainScans } from "./runExplain.js"
 import { runQuery } from "./runQuery.js"
-import { runRowChange } from "./runRowChange.js"
+import { changeRows } from "./runRowChange.js"
 import { upkeep } from "./runUpkeep.js"
 import type { Block, Statement } from "../syntax/syntax.js"
 
@@ -57,7 +58,7 @@ const dispatch = (run: Run, statement: Statement, block: Block): Running => {
     case "insert":
     case "modify":
     case "merge":
-      return Effect.map(runRowChange(run, statement), written)
+      return changeRows(run, statement)
     case "create-table":
       return Effect.map(createTable(run, statement, block.end === undefined), written)
     case "create-view":
@@ -164,7 +165,9 @@ const contended = (statement: Statement): Reference.Reference | undefined => {
 const runBlock = (script: Script, block: Block): Running => {
   const read = loneRead(block)
   if (read !== undefined) return runReading(script, read, block)
-  const writing = RowChanges.redoOnConflict(runWriting(script, block))
+  const writing = isolatingViews(script.engine, (engine) =>
+    RowChanges.redoOnConflict(runWriting({ ...script, engine }, block))
+  )
   const table = block.statements.map(contended).find((reference) => reference !== undefined)
   return table === undefined ? writing : RowChanges.inTurn(table, writing)
 }

@@ -1,5 +1,6 @@
 /** Parses a whole script, before any of it runs. */
 import { InvalidStatement } from "@effect-iceberg/core/QueryError"
+import type { Reference } from "@effect-iceberg/core/Reference"
 import type { Parameter } from "@effect-iceberg/core/Sql"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Either from "effect/Either"
@@ -50,11 +51,11 @@ const explain = (cursor: Cursor): Statement => {
   return { kind: "explain", analyze, query: rest(cursor) }
 }
 
-const rowChange = (cursor: Cursor, prefix: Fragment): Statement | undefined => {
-  if (cursor.accept("INSERT")) return RowChange.insert(cursor, prefix)
-  if (cursor.accept("DELETE FROM")) return RowChange.deleteFrom(cursor, prefix)
-  if (cursor.accept("UPDATE")) return RowChange.update(cursor, prefix)
-  return cursor.accept("MERGE INTO") ? RowChange.merge(cursor, prefix) : undefined
+const rowChange = (cursor: Cursor): Statement | undefined => {
+  if (cursor.accept("INSERT")) return RowChange.insert(cursor)
+  if (cursor.accept("DELETE FROM")) return RowChange.deleteFrom(cursor)
+  if (cursor.accept("UPDATE")) return RowChange.update(cursor)
+  return cursor.accept("MERGE INTO") ? RowChange.merge(cursor) : undefined
 }
 
 const withClause = (cursor: Cursor): Statement => {
@@ -62,7 +63,7 @@ const withClause = (cursor: Cursor): Statement => {
     cursor.skip()
     if (cursor.peek(-1)?.key !== ")") continue
     const prefix = cursor.since(0)
-    const change = rowChange(cursor, prefix)
+    const change = rowChange(cursor)
     if (change === undefined) continue
     cursor.source.checks.push(`${prefix} SELECT 1`)
     return change
@@ -132,7 +133,7 @@ const statement = (cursor: Cursor): Statement => {
   for (const [phrase, read] of Object.entries(statements)) if (cursor.accept(phrase)) return read(cursor)
   if (cursor.sees(...queryWords, "(")) return query(cursor)
   Parts.refuse(cursor, ...otherHeads)
-  const change = rowChange(cursor, "")
+  const change = rowChange(cursor)
   if (change === undefined) throw cursor.expected("a statement")
   return change
 }
@@ -171,7 +172,6 @@ const blocks = (cursors: ReadonlyArray<Cursor>): ReadonlyArray<Block> => {
 
     if (control === undefined) {
       const parsed = statement(cursor)
-      Parts.refuse(cursor, "RETURNING")
       if (open === undefined) result.push({ statements: [parsed], end: undefined })
       else if (transactional.has(parsed.kind)) open.push(parsed)
       else throw new Unsupported({ feature: `${cursor.tokens[0]?.key} ${cursor.tokens[1]?.key} within a transaction` })
@@ -209,6 +209,15 @@ export const parse = (
   attempt(() => {
     const source: Source = { text, parameters, checks: [] }
     return { blocks: blocks(split(source)), checks: source.checks }
+  })
+
+/** Text that must be the name of a table, spelled as in a statement. */
+export const parseReference = (text: string): Either.Either<Reference, InvalidStatement | Unsupported> =>
+  attempt(() => {
+    const cursor = new Cursor({ text, parameters: [], checks: [] }, tokenize(text))
+    const reference = Parts.reference(cursor)
+    if (!cursor.isDone) throw cursor.expected("the end of the table's name")
+    return reference
   })
 
 /** Text that must be one expression and nothing more. */

@@ -35,6 +35,15 @@ const timestamp = (cursor: Cursor, name: string, precision = 6): Type.Primitive 
   return hasZone ? Type.timestamptz : Type.timestamp
 }
 
+const opaque = (cursor: Cursor): Type.Type | undefined => {
+  if (cursor.accept("VARIANT")) return Type.variant
+  if (!cursor.accept("GEOMETRY")) return undefined
+  if (!cursor.accept("(")) return Type.geometry()
+  const crs = cursor.literal("a coordinate reference system, as a string")
+  cursor.expect(")")
+  return Type.geometry(crs)
+}
+
 const primitive = (cursor: Cursor): Type.Primitive => {
   refuse(cursor, "TIME WITH TIME ZONE")
   const name = cursor.name("a type").toUpperCase()
@@ -85,7 +94,7 @@ export const type = (cursor: Cursor, depth = 0): Type.Type => {
     if (depth > maxDepth) throw cursor.error(`types nest at most ${maxDepth} deep`)
   }
   checkDepth()
-  let result = nested(cursor, depth) ?? primitive(cursor)
+  let result = nested(cursor, depth) ?? opaque(cursor) ?? primitive(cursor)
   for (; cursor.accept("[ ]"); depth++) {
     checkDepth()
     result = Type.list(result)

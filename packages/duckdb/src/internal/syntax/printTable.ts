@@ -28,8 +28,10 @@ const declared = (type: Type.Type): string => {
       return `FIXED(${type.length})`
     case "unknown":
       return "UNKNOWN"
-    case "opaque":
-      return type.name
+    case "opaque": {
+      const crs = type.name.includes("(") ? Type.crsOf(type) : undefined
+      return crs === undefined ? type.name.toUpperCase() : `GEOMETRY(${text(crs)})`
+    }
     default:
       return typeSql(type)
   }

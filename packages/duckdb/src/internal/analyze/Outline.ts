@@ -1,1 +1,0 @@
-export { inspect as of } from "./Query.js"
