@@ -2,6 +2,7 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Database from "@effect-iceberg/sql-catalog/Database"
+import * as Lookup from "@effect-iceberg/sql-catalog/private/Lookup"
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
@@ -114,6 +115,10 @@ interface Row {
   readonly former_secret_ends_ms: number | string | null
 }
 
+const selectOne = `
+  SELECT standing, secret_hash, former_secret_hash, former_secret_ends_ms FROM effect_iceberg_principals
+  WHERE identity = $1`
+
 type Settings = ClientSettings & Rights.Rights
 
 const entryOf = (row: Pick<Row, "standing">): Settings & Pick<Standing, "generation"> => JSON.parse(row.standing)
@@ -131,15 +136,13 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient> = Effect.gen(
   const sql = yield* SqlClient
   const roles = RoleStore.make(sql)
 
-  const select = (principal: Principal): Effect.Effect<ReadonlyArray<Row>, CatalogError> =>
+  const select = (principal: Principal): Effect.Effect<Row | undefined, CatalogError> =>
     Either.isLeft(checkPrincipal(principal))
-      ? Effect.succeed([])
-      : stored(sql<Row>`
-          SELECT standing, secret_hash, former_secret_hash, former_secret_ends_ms FROM effect_iceberg_principals
-          WHERE identity = ${identityOf(principal)}`)
+      ? Effect.succeed(undefined)
+      : stored(Lookup.first<Row>(sql, selectOne, [identityOf(principal)]))
 
   const existing = (principal: Principal): Effect.Effect<Row, CatalogError> =>
-    Effect.flatMap(select(principal), ([row]) => (row === undefined ? missing(principal) : Effect.succeed(row)))
+    Effect.flatMap(select(principal), (row) => (row === undefined ? missing(principal) : Effect.succeed(row)))
 
   const add = (
     principal: Principal,
@@ -240,7 +243,7 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient> = Effect.gen(
 
     find: (principal, claims) => {
       const jwt = principal.kind === "user" && claims !== undefined ? { issuer: principal.issuer, claims } : undefined
-      return Effect.flatMap(select(principal), ([row]) =>
+      return Effect.flatMap(select(principal), (row) =>
         row === undefined
           ? withGrants(undefined, Either.isRight(checkPrincipal(principal)) ? jwt : undefined)
           : Effect.flatMap(standingOf(row), (entry) => withGrants(entry, jwt))
@@ -250,7 +253,7 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient> = Effect.gen(
       Effect.zipWith(
         select({ kind: "client", id }),
         Clock.currentTimeMillis,
-        ([row], now) =>
+        (row, now) =>
           row !== undefined && liveHashes(row, now).some((hash) => Secrets.matches(Redacted.value(secret), hash))
       )
   }

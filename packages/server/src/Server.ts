@@ -25,6 +25,8 @@ import { layerSweeper } from "./internal/filtered/store.js"
 import * as App from "./internal/http/app.js"
 import { listen, type Tls } from "./internal/http/listen.js"
 import * as Metrics from "./internal/http/metrics.js"
+import { toApp } from "./internal/http/mounted.js"
+import type { Handler } from "./internal/http/request.js"
 import { checkCatalogName } from "./internal/routes/catalogs.js"
 import * as StagedTables from "./internal/routes/staged.js"
 import * as Principals from "./Principals.js"
@@ -96,13 +98,7 @@ const problemWith = ({ issuers = [], publicUrl }: AppOptions, lifetimeSeconds: n
   return wrong === undefined ? undefined : `Expected an http or https URL, but got "${wrong}"`
 }
 
-/**
- * The HTTP app, to serve or to mount.
- *
- * @example
- * const router = Effect.map(Server.make(), (app) => HttpRouter.mountApp(HttpRouter.empty, "/iceberg", app))
- */
-export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<never, Scope>, CatalogError, Services> =>
+const makeHandler = (options: AppOptions): Effect.Effect<Handler, CatalogError, Services> =>
   Effect.gen(function* () {
     const lifetimeSeconds = Math.floor(Duration.toSeconds(options.tokenLifetime ?? "1 hour"))
     const reason = problemWith(options, lifetimeSeconds)
@@ -135,6 +131,15 @@ export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<ne
     })
   })
 
+/**
+ * The HTTP app, to serve or to mount.
+ *
+ * @example
+ * const router = Effect.map(Server.make(), (app) => HttpRouter.mountApp(HttpRouter.empty, "/iceberg", app))
+ */
+export const make = (options: AppOptions = {}): Effect.Effect<HttpApp.Default<never, Scope>, CatalogError, Services> =>
+  Effect.map(makeHandler(options), toApp)
+
 /** The standard services, on SQLite in the warehouse folder or on PostgreSQL. */
 export const layerServices = (options: StoreOptions): Layer.Layer<Services, CatalogError> =>
   Layer.mergeAll(
@@ -160,9 +165,12 @@ export const layerListener = (options: ListenerOptions = {}): Layer.Layer<Server
     Server,
     Effect.gen(function* () {
       const { host = "127.0.0.1", metricsPort, port = 0, tls } = options
-      const url = yield* listen(yield* make(options), { host, port, tls })
+      const url = yield* listen(yield* makeHandler(options), { host, port, tls })
       if (metricsPort === undefined) return { url }
-      return { url, metricsUrl: `${yield* listen(Metrics.app, { host, port: metricsPort, tls: undefined })}/metrics` }
+      return {
+        url,
+        metricsUrl: `${yield* listen(Metrics.handle, { host, port: metricsPort, tls: undefined })}/metrics`
+      }
     })
   )
 

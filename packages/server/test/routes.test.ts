@@ -67,13 +67,15 @@ const requestTo = (name, { prefix = "iceberg", namespace }) => {
     batchCredentials: { identifiers: [identifier] },
     sign: { method: "GET", uri: "http://127.0.0.1/b/k", region: "us-east-1", headers: {} },
     presign: { requests: [] },
+    planScan: {},
+    fetchScanTasks: { "plan-task": "0-e30" },
     createView: viewOf("t"),
     registerView: register,
     updateView: { updates: [] },
     renameView: rename
   }
   const endpoint = Protocol.endpoints[name]
-  const path = Effect.runSync(Protocol.pathOf(endpoint, { prefix, ...identifier }))
+  const path = Effect.runSync(Protocol.pathOf(endpoint, { prefix, planId: "0-e30", ...identifier }))
   const query = { config: `?warehouse=${prefix}`, listNamespaces: `?parent=${namespace.join("%1F")}` }[name] ?? ""
   return [`${endpoint.method} ${String(path)}${query}`, bodies[name]]
 }
@@ -87,8 +89,8 @@ describe("scopes", () => {
     "namespace:write": "createNamespace updateNamespace dropNamespace",
     "table:read": "listTables loadTable tableExists reportMetrics listViews loadView viewExists",
     "table:write":
-      "createTable registerTable updateTable updateTables renameTable dropTable createView registerView updateView renameView dropView",
-    "table:data": "loadCredentials batchCredentials sign presign"
+      "createTable registerTable updateTable updateTables renameTable dropTable unregisterTable createView registerView updateView renameView dropView",
+    "table:data": "loadCredentials batchCredentials sign presign planScan fetchPlan cancelPlan fetchScanTasks"
   }
   const guarded = Object.keys(Protocol.endpoints).filter((name) => !open.includes(name))
   const holders = new Map()

@@ -17,6 +17,7 @@ import {
   warehouseOf,
   wholeNumber
 } from "../arguments.js"
+import { withServerLog } from "../serverLog.js"
 import { print, say } from "../streams.js"
 
 const flags = {
@@ -87,6 +88,9 @@ export const serve: Command = Effect.fnUntraced(function* (args) {
     Effect.tap(({ metricsUrl }) => (metricsUrl === undefined ? Effect.void : say(`metrics at ${metricsUrl}`))),
     Effect.flatMap(({ url }) => print(`listening on ${url}\n`)),
     Effect.zipRight(Effect.never),
-    Effect.provide(server)
+    Effect.provide(server),
+    withServerLog,
+    // The binary has no exporter, so nobody would see a span.
+    Effect.withTracerEnabled(false)
   )
 })

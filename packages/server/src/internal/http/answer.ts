@@ -5,7 +5,7 @@ import * as Data from "effect/Data"
 
 export interface Answer {
   readonly status: number
-  /** JSON. */
+  /** JSON, unless the headers give another `content-type`. */
   readonly body?: string | undefined
   readonly headers?: Readonly<Record<string, string>> | undefined
   /** Why the request was refused, for the log. */

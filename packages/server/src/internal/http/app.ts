@@ -3,18 +3,11 @@ import { Forbidden, Unauthenticated } from "@effect-iceberg/core/CatalogError"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
 import * as Protocol from "@effect-iceberg/rest/Protocol"
-import type * as HttpApp from "@effect/platform/HttpApp"
-import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
-import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import * as HashMap from "effect/HashMap"
+import * as Option from "effect/Option"
 import * as Record from "effect/Record"
-import type { Scope } from "effect/Scope"
-import { IncomingMessage } from "node:http"
-import { TLSSocket } from "node:tls"
 import type * as Admin from "../../Admin.js"
 import { identityOf } from "../../Principals.js"
 import { operations } from "../admin/operations.js"
@@ -33,9 +26,9 @@ import * as Token from "../routes/token.js"
 import * as Views from "../routes/views.js"
 import { type Answer, answer, failed, type Failure, Refusal } from "./answer.js"
 import * as Audit from "./audit.js"
-import { readBody } from "./body.js"
 import * as Idempotency from "./idempotency.js"
 import * as Metrics from "./metrics.js"
+import { type Handler, readBody, type Request } from "./request.js"
 import * as Router from "./router.js"
 
 export interface Parts {
@@ -73,30 +66,19 @@ const splitUrl = (url: string): readonly [path: string, query: string] => {
   return mark < 0 ? [url, ""] : [url.slice(0, mark), url.slice(mark + 1)]
 }
 
-/** Where the app is mounted, the original URL has a prefix that `url` lacks. */
-const baseUrlOf = ({ headers, originalUrl, source, url }: HttpServerRequest): string => {
-  const mount = originalUrl.endsWith(url) ? originalUrl.slice(0, -url.length) : ""
-  if (/^https?:/.test(mount)) return mount
-  const isTls = source instanceof IncomingMessage && source.socket instanceof TLSSocket
-  return `${isTls || headers["x-forwarded-proto"] === "https" ? "https" : "http"}://${headers["host"] ?? "localhost"}${mount}`
+const answerTo = (cause: Cause.Cause<Failure>): Effect.Effect<Answer> => {
+  const failure = Cause.failureOption(cause)
+  if (Option.isSome(failure)) return Effect.succeed(failed(failure.value))
+  const message = "The server failed: its log has the cause"
+  const refusal = new Refusal({ code: 500, type: "InternalServerError", message })
+  return Effect.as(Effect.logError("A request failed", cause), failed(refusal))
 }
 
-// Replies are for one caller, and many hold credentials.
-const respond = ({ body, headers, status }: Answer): HttpServerResponse.HttpServerResponse => {
-  const options = { status, headers: { "cache-control": "no-store", ...headers } }
-  return body === undefined
-    ? HttpServerResponse.empty(options)
-    : HttpServerResponse.uint8Array(Buffer.from(body), { ...options, contentType: "application/json" })
-}
-
-const internalError = (): Answer =>
-  failed(new Refusal({ code: 500, type: "InternalServerError", message: "The server failed: its log has the cause" }))
-
-export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Parts): HttpApp.Default<never, Scope> => {
+export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Parts): Handler => {
   const once = Idempotency.make(sql)
   const token = Token.make(auth)
 
-  const authenticate = (request: HttpServerRequest, audit: Audit.Audit): Effect.Effect<Authenticated, Failure> => {
+  const authenticate = (request: Request, audit: Audit.Audit): Effect.Effect<Authenticated, Failure> => {
     const bearer = bearerOf(request.headers["authorization"])
     if (bearer === undefined) return new Unauthenticated({ reason: "the request needs Authorization: Bearer" })
     return Effect.map(auth.authenticator.authenticate(bearer), (caller) => {
@@ -110,10 +92,10 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
   }
 
   const serveAdmin = (
-    request: HttpServerRequest,
+    request: Request,
     { name, parameters }: Router.Match<keyof typeof operations>,
     audit: Audit.Audit
-  ): Effect.Effect<Answer, Failure, Scope> =>
+  ): Effect.Effect<Answer, Failure> =>
     Effect.gen(function* () {
       const { caller, session } = yield* authenticate(request, audit)
       yield* AdminRoutes.authorize(caller)
@@ -123,10 +105,10 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
     })
 
   const serveGuarded = (
-    request: HttpServerRequest,
+    request: Request,
     { name, parameters }: Router.Match<GuardedName>,
     audit: Audit.Audit
-  ): Effect.Effect<Answer, Failure, Scope> =>
+  ): Effect.Effect<Answer, Failure> =>
     Effect.gen(function* () {
       const { caller, identity, session } = yield* authenticate(request, audit)
       const scope = scopes[name]
@@ -146,7 +128,7 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
         planId: parameters["plan-id"] ?? "",
         query: new URLSearchParams(splitUrl(request.url)[1]),
         headers: request.headers,
-        baseUrl: publicUrl ?? baseUrlOf(request)
+        baseUrl: publicUrl ?? request.baseUrl
       }
       const body = yield* readBody(request, maxBodyBytes)
       const { keepsReply = false, replay, run, targets } = yield* routes[name](call, body)
@@ -168,7 +150,7 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
       return yield* Session.withSession(Effect.zipRight(permitted, perform), session)
     })
 
-  const serve = (request: HttpServerRequest, audit: Audit.Audit): Effect.Effect<Answer, Failure, Scope> =>
+  const serve = (request: Request, audit: Audit.Audit): Effect.Effect<Answer, Failure> =>
     Effect.flatMap(findRoute(request.method, splitUrl(request.url)[0]), ({ name, parameters }) => {
       audit.operation = name
       switch (name) {
@@ -186,20 +168,16 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
       }
     })
 
-  return Effect.flatMap(HttpServerRequest, (request) => {
+  return (request) => {
     const audit: Audit.Audit = { operation: "request", notes: {}, isQuiet: false }
     const startMs = performance.now()
-    return serve(request, audit).pipe(
-      Effect.catchAll((failure) => Effect.succeed(failed(failure))),
-      Effect.catchAllDefect((defect) =>
-        Effect.as(Effect.logError("A request failed", Cause.die(defect)), internalError())
-      ),
-      Effect.flatMap((reply) => {
-        Metrics.record(audit.operation, reply.status, (performance.now() - startMs) / 1000)
-        return Effect.as(Audit.log(audit, reply), respond(reply))
-      }),
-      // A session that was installed around the server must not put its name on a request's log lines.
-      Effect.locallyWith(FiberRef.currentLogAnnotations, HashMap.removeMany(["session.id", "session.identity"]))
+    const finish = (reply: Answer): Effect.Effect<Answer> => {
+      Metrics.record(audit.operation, reply.status, (performance.now() - startMs) / 1000)
+      return Effect.as(Audit.log(audit, reply), reply)
+    }
+    return Effect.matchCauseEffect(
+      Effect.suspend(() => serve(request, audit)),
+      { onSuccess: finish, onFailure: (cause) => Effect.flatMap(answerTo(cause), finish) }
     )
-  })
+  }
 }

@@ -1,5 +1,7 @@
 /** The one log line of each request: who did what, and how it ended. */
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashMap from "effect/HashMap"
 import type { Answer } from "./answer.js"
 
 /** Filled in as the request is understood. It holds no header, query or body, so no secret. */
@@ -8,6 +10,15 @@ export interface Audit {
   readonly notes: Record<string, string>
   /** Leaves out what would drown the log: health checks, and a flood that has been reported. */
   isQuiet: boolean
+}
+
+/** A session that was installed around the server must not put its name on a request's log lines or spans. */
+export const withoutSession = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
+  const unnamed = HashMap.removeMany(["session.id", "session.identity"])
+  return effect.pipe(
+    Effect.locallyWith(FiberRef.currentLogAnnotations, unnamed),
+    Effect.locallyWith(FiberRef.currentTracerSpanAnnotations, unnamed)
+  )
 }
 
 const maxNoteLength = 1000

@@ -1,14 +1,14 @@
 /** Serves the app on a port, until the scope closes. */
 import { CatalogUnavailable } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
-import type * as HttpApp from "@effect/platform/HttpApp"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import type { Scope } from "effect/Scope"
 import { once } from "node:events"
 import * as Http from "node:http"
 import * as Https from "node:https"
+import { toListener } from "./node.js"
+import type { Handler } from "./request.js"
 
 /** Longer than clients and load balancers keep an idle connection, so that they never write to one as it closes. */
 const keepAliveTimeout = 75_000
@@ -60,11 +60,11 @@ const create = (
 
 /** Gives the URL. */
 export const listen = (
-  app: HttpApp.Default<never, Scope>,
+  handle: Handler,
   { host, port, tls }: Address
 ): Effect.Effect<string, CatalogUnavailable | Invalid, Scope> =>
   Effect.gen(function* () {
-    const server = yield* create(tls, yield* NodeHttpServer.makeHandler(app))
+    const server = yield* create(tls, yield* toListener(handle))
     yield* Effect.acquireRelease(
       Effect.tryPromise({
         try: () => once(server.listen(port, host), "listening"),

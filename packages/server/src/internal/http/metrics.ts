@@ -1,7 +1,4 @@
 /** What the server measures, as Effect metrics, and all of the process's metrics in Prometheus's text format. */
-import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
-import type * as HttpApp from "@effect/platform/HttpApp"
-import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
@@ -12,6 +9,7 @@ import type { MetricPair } from "effect/MetricPair"
 import * as MetricState from "effect/MetricState"
 import * as Option from "effect/Option"
 import * as Record from "effect/Record"
+import type { Handler } from "./request.js"
 
 const requests = MetricKey.counter("iceberg_server_requests_total", {
   description: "Requests that have been answered",
@@ -100,8 +98,9 @@ const exposition = Effect.map(Metric.snapshot, (pairs) => {
   return [...families, ...ofProcess()].join("")
 })
 
-export const app: HttpApp.Default = Effect.flatMap(HttpServerRequest.HttpServerRequest, ({ method, url }) =>
+const headers = { "content-type": "text/plain; version=0.0.4" }
+
+export const handle: Handler = ({ method, url }) =>
   method === "GET" && url.split("?")[0] === "/metrics"
-    ? Effect.map(exposition, (text) => HttpServerResponse.text(text, { contentType: "text/plain; version=0.0.4" }))
-    : HttpServerResponse.text("The metrics are at /metrics\n", { status: 404 })
-)
+    ? Effect.map(exposition, (body) => ({ status: 200, body, headers }))
+    : Effect.succeed({ status: 404, body: "The metrics are at /metrics\n", headers })

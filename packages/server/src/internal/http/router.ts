@@ -12,23 +12,30 @@ export interface Match<Name> {
   readonly parameters: Readonly<Record<string, string>>
 }
 
-const isParameter = (part: string): boolean => part.startsWith("{")
+interface Part {
+  readonly isParameter: boolean
+  /** The segment, or the parameter's name. */
+  readonly text: string
+}
+
+const partOf = (segment: string): Part =>
+  segment.startsWith("{") ? { isParameter: true, text: segment.slice(1, -1) } : { isParameter: false, text: segment }
+
+const fits = (parts: ReadonlyArray<Part>, segments: ReadonlyArray<string>): boolean =>
+  parts.length === segments.length &&
+  parts.every(({ isParameter, text }, index) => (isParameter ? segments[index] !== "" : text === segments[index]))
 
 /** Of two endpoints that fit, the earlier wins. */
 export const make = <Name>(
   endpoints: ReadonlyArray<{ readonly name: Name; readonly method: string; readonly path: string }>
 ): ((method: string, path: string) => Either.Either<Match<Name>, Failure>) => {
-  const templates = endpoints.map(({ method, name, path }) => ({ name, method, parts: path.split("/") }))
+  const templates = endpoints.map(({ method, name, path }) => ({ name, method, parts: path.split("/").map(partOf) }))
 
   return (method, path) => {
-    const segments = path.replace(/(?<=.)\/$/, "").split("/")
-    const fitting = templates.filter(
-      ({ parts }) =>
-        parts.length === segments.length &&
-        parts.every((part, index) => (isParameter(part) ? segments[index] !== "" : part === segments[index]))
-    )
-    const found = fitting.find((template) => template.method === method)
+    const segments = (path.length > 1 && path.endsWith("/") ? path.slice(0, -1) : path).split("/")
+    const found = templates.find((template) => template.method === method && fits(template.parts, segments))
     if (found === undefined) {
+      const fitting = templates.filter(({ parts }) => fits(parts, segments))
       const message = `There is no route ${method} ${path}`
       const headers = { allow: fitting.map((template) => template.method).join(", ") }
       return Either.left(
@@ -40,10 +47,10 @@ export const make = <Name>(
 
     const parameters: Record<string, string> = {}
     for (const [index, part] of found.parts.entries()) {
-      if (!isParameter(part)) continue
+      if (!part.isParameter) continue
       const value = Protocol.decodeSegment(segments[index] ?? "")
       if (Either.isLeft(value)) return Either.left(value.left)
-      parameters[part.slice(1, -1)] = value.right
+      parameters[part.text] = value.right
     }
     return Either.right({ name: found.name, parameters })
   }

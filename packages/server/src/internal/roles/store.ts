@@ -1,6 +1,7 @@
 /** The stored roles, and the grants that they give one principal. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Mask } from "@effect-iceberg/format/ReadRestrictions"
+import * as Lookup from "@effect-iceberg/sql-catalog/private/Lookup"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
@@ -95,8 +96,8 @@ export const make = (sql: SqlClient): RoleStore => {
 
   // Every change of a role changes the revision. It is read first, so the roles are never older than it says.
   const all: RoleStore["all"] = Effect.flatMap(
-    stored(sql<{ revision: string }>`SELECT revision FROM effect_iceberg_roles_revision`),
-    ([row]) =>
+    stored(Lookup.first<{ revision: string }>(sql, "SELECT revision FROM effect_iceberg_roles_revision", [])),
+    (row) =>
       known !== undefined && known.revision === row?.revision
         ? Effect.succeed(known.roles)
         : Effect.map(load, (roles) => (known = { revision: row?.revision, roles }).roles)

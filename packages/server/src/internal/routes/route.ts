@@ -7,7 +7,6 @@ import type { Malformed } from "@effect-iceberg/format/FormatError"
 import type { Identifier } from "@effect-iceberg/format/Identifier"
 import type * as Protocol from "@effect-iceberg/rest/Protocol"
 import type * as Warehouse from "@effect-iceberg/sql-catalog/Warehouse"
-import type { Headers } from "@effect/platform/Headers"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Authorizer from "../../Authorizer.js"
@@ -16,6 +15,7 @@ import type { Scope } from "../../Rights.js"
 import type * as Vending from "../../Vending.js"
 import type { Copies } from "../filtered/copies.js"
 import type { Answer, Failure } from "../http/answer.js"
+import type { Request } from "../http/request.js"
 import type { StagedTables } from "./staged.js"
 
 export interface Services {
@@ -38,7 +38,7 @@ export interface Call {
   readonly identifier: Identifier
   readonly planId: string
   readonly query: URLSearchParams
-  readonly headers: Headers
+  readonly headers: Request["headers"]
   /** The server's URL as this caller knows it. */
   readonly baseUrl: string
 }

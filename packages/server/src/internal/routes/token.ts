@@ -1,17 +1,14 @@
 /** The token endpoint, whose errors follow RFC 6749 and not Iceberg. */
 import * as Protocol from "@effect-iceberg/rest/Protocol"
-import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import type { Scope } from "effect/Scope"
 import { LRUCache } from "lru-cache"
 import { identityOf } from "../../Principals.js"
 import * as OAuth from "../auth/oauth.js"
 import { subjectOf } from "../auth/authority.js"
 import { type Answer, answer, failed } from "../http/answer.js"
 import type { Audit } from "../http/audit.js"
-import { readBody } from "../http/body.js"
+import { readBody, type Request } from "../http/request.js"
 
 const maxBodyBytes = 64 * 1024
 
@@ -27,14 +24,12 @@ const refusal = (status: number, error: string, description: string, headers?: A
   reason: description
 })
 
-export const make = (
-  parts: OAuth.Parts
-): ((request: HttpServerRequest, audit: Audit) => Effect.Effect<Answer, never, Scope>) => {
+export const make = (parts: OAuth.Parts): ((request: Request, audit: Audit) => Effect.Effect<Answer>) => {
   const failures = new LRUCache<string, { count: number; readonly untilMs: number }>({ max: maxAddresses })
 
-  const unknownClient = (request: HttpServerRequest, audit: Audit, description: string): Effect.Effect<Answer> =>
+  const unknownClient = (request: Request, audit: Audit, description: string): Effect.Effect<Answer> =>
     Effect.map(Clock.currentTimeMillis, (now) => {
-      const address = Option.getOrElse(request.remoteAddress, () => "")
+      const address = request.remoteAddress()
       const known = failures.get(address)
       const window =
         known !== undefined && now < known.untilMs ? known : { count: 0, untilMs: now + windowSeconds * 1000 }
