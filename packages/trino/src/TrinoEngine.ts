@@ -1,11 +1,12 @@
 /** A `QueryEngine` that runs each statement on a Trino cluster, as the session's caller. */
-import * as Http from "node:http"
-import * as Https from "node:https"
-import { SessionMismatch } from "@effect-iceberg/core/CatalogError"
-import { QueryEngine, type Service } from "@effect-iceberg/core/QueryEngine"
+import type { SecureContextOptions } from "node:tls"
+import { make as makeEngine, QueryEngine, type Service } from "@effect-iceberg/core/QueryEngine"
 import * as Session from "@effect-iceberg/core/Session"
 import * as Telemetry from "@effect-iceberg/core/Telemetry"
 import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
+import { makeUndici } from "@effect/platform-node/NodeHttpClient"
+import { Agent } from "@effect/platform-node/Undici"
+import * as HttpClient from "@effect/platform/HttpClient"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Duration from "effect/Duration"
@@ -32,10 +33,12 @@ export interface Options {
   /** Trino's session properties for every statement, such as `query_max_run_time`. */
   readonly sessionProperties?: Readonly<Record<string, string>> | undefined
   /** A private certificate authority, or a client certificate. */
-  readonly tls?: Pick<Https.AgentOptions, "ca" | "cert" | "key" | "passphrase"> | undefined
+  readonly tls?: Pick<SecureContextOptions, "ca" | "cert" | "key" | "passphrase"> | undefined
   /** For one request, not for a whole query. The default is 30 seconds. */
   readonly requestTimeout?: Duration.DurationInput | undefined
 }
+
+const maxReplyBytes = 256 * 1024 * 1024
 
 const parseUrl = (text: string): Effect.Effect<URL, Invalid> => {
   const url = URL.canParse(text) ? new URL(text) : undefined
@@ -48,12 +51,13 @@ const parseUrl = (text: string): Effect.Effect<URL, Invalid> => {
 export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Service, Invalid, Scope> {
   const url = yield* parseUrl(String(options.url))
   const agent = yield* Effect.acquireRelease(
-    Effect.sync(() => new (url.protocol === "https:" ? Https : Http).Agent({ ...options.tls, keepAlive: true })),
-    (opened) => Effect.sync(() => opened.destroy())
+    Effect.sync(() => new Agent({ connect: { ...options.tls }, maxResponseSize: maxReplyBytes })),
+    (opened) => Effect.promise(() => opened.destroy())
   )
   const cluster: Connection.Cluster = {
     url,
-    agent,
+    // The client's own spans would record headers and URLs.
+    client: HttpClient.withTracerDisabledWhen(makeUndici(agent), () => true),
     sessionProperties: options.sessionProperties ?? {},
     requestTimeout: Duration.decode(options.requestTimeout ?? "30 seconds")
   }
@@ -70,18 +74,13 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
       for (const command of commands.slice(0, -1)) {
         yield* Effect.scoped(Effect.flatMap(run(script, command), (result) => Stream.runDrain(result.batches)))
       }
-      const result = yield* run(script, commands.at(-1)!)
-
-      const guarded = Effect.flatMap(Session.current, (reader) =>
-        reader === context ? Effect.succeed(result.batches) : new SessionMismatch({ subject: "The query's result" })
-      )
-      return { ...result, batches: Stream.unwrap(guarded) }
+      return yield* run(script, commands.at(-1)!)
     }).pipe(Telemetry.step("execute", { "db.system.name": "trino" }))
 
-  return { execute }
+  return yield* makeEngine({ execute })
 })
 
-/** The engine. It needs no catalog layer, since the cluster talks to the catalog. */
+/** The engine. It needs no catalog layer, since the cluster talks to the catalog, and refuses to run beside a `Policy`. */
 export const layer = (options: Options): Layer.Layer<QueryEngine, Invalid> => Layer.scoped(QueryEngine, make(options))
 
 const authentication = Effect.gen(function* () {

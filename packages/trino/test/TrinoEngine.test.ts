@@ -1,5 +1,5 @@
 // The coordinator here is a fake, for what is sent and for faults. The interop suite `trino` runs a real one.
-import { Query, QueryEngine, Session, SessionContext, sql } from "@effect-iceberg/core"
+import { Policy, Query, QueryEngine, Session, SessionContext, sql } from "@effect-iceberg/core"
 import { describe, expect, it } from "@effect/vitest"
 import { BigDecimal, ConfigProvider, Deferred, Effect, Either, Fiber, Layer, Redacted, Stream, TestClock } from "effect"
 import { once } from "node:events"
@@ -137,6 +137,33 @@ describe("requests", () => {
     })
   )
 
+  it.scopedLive("are not sent beside a Policy, wherever it is provided", () =>
+    Effect.gen(function* () {
+      const fake = yield* coordinator()
+      const [engine, policy] = [TrinoEngine.layer({ url: fake.url }), Policy.layer(() => undefined)]
+      for (const layer of [Layer.merge(engine, policy), Layer.provide(engine, policy)]) {
+        const error = yield* Effect.flip(select.pipe(Session.withSession(SessionContext.make(alice)), Effect.provide(layer)))
+        expect(error.message).toContain("beside a Policy")
+      }
+      expect(fake.requests).toEqual([])
+    })
+  )
+
+  it.scopedLive("carry what earlier statements of their script changed, and no other script's", () =>
+    Effect.gen(function* () {
+      const changing = (headers) => (response) => response.writeHead(200, headers).end(JSON.stringify(page()))
+      const fake = yield* coordinator(
+        changing({ "x-trino-set-schema": "s", "x-trino-set-session": ["a=1", "b=2"], "x-trino-added-prepare": "p=SELECT+1" }),
+        changing({ "x-trino-clear-session": "a", "x-trino-deallocated-prepare": "p" }),
+        page(),
+        page()
+      )
+      yield* on(fake)(Effect.zip(Query.execute(sql`SELECT 1; SELECT 2; SELECT 3`), select))
+      const sent = fake.requests.map(({ headers }) => ["schema", "session", "prepared-statement"].map((name) => headers[`x-trino-${name}`] ?? "").join("|"))
+      expect(sent).toEqual(["||", "s|a=1,b=2|p=SELECT+1", "s|b=2|", "||"])
+    })
+  )
+
   it.scopedLive("give their result to no other session", () =>
     Effect.gen(function* () {
       const fake = yield* coordinator(page())
@@ -170,6 +197,14 @@ describe("faults", () => {
     })
   )
 
+  it.scoped("waits as long as Retry-After says", () =>
+    Effect.gen(function* () {
+      const fake = yield* coordinator((response) => response.writeHead(429, { "retry-after": "20" }).end(), page())
+      yield* hurried(on(fake, alice, patient)(select))
+      expect(yield* TestClock.currentTimeMillis).toBeGreaterThanOrEqual(20_000)
+    })
+  )
+
   it.scoped("does not claim that a write failed when the cluster went away during it", () =>
     Effect.gen(function* () {
       const outcome = (...answers) =>
@@ -200,7 +235,7 @@ describe("faults", () => {
     ["ExecutionFailure", failed("GENERIC_INTERNAL_ERROR", "java.lang.IllegalStateException")]
   ])("gives a typed error with no secret in it (%#)", ([tag, answer]) =>
     Effect.gen(function* () {
-      const error = yield* Effect.flip(on(yield* coordinator(queued, answer))(select))
+      const error = yield* Effect.flip(on(yield* coordinator(queued, answer))(Query.execute(sql`SELECT 1`)))
       expect(error._tag).toBe(tag)
       expect(inspect(error, { depth: null })).not.toContain("marker")
     })

@@ -1,19 +1,21 @@
 /** One caller's requests to the coordinator. It lasts for one script, so `USE` and `SET SESSION` reach no other. */
-import type { Agent } from "node:http"
 import { Forbidden, Unauthenticated } from "@effect-iceberg/core/CatalogError"
+import { retryAfterMs } from "@effect-iceberg/core/private/RetryAfter"
 import { ExecutionFailure, type QueryError } from "@effect-iceberg/core/QueryError"
+import * as HttpBody from "@effect/platform/HttpBody"
+import type { HttpClient } from "@effect/platform/HttpClient"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
-import * as Schedule from "effect/Schedule"
-import { type QueryIterator, Trino } from "trino-client"
+import * as Random from "effect/Random"
 import type { Caller } from "./caller.js"
 import { decodePage, type Page } from "./page.js"
 
 export interface Cluster {
   readonly url: URL
-  readonly agent: Agent
+  readonly client: HttpClient
   readonly sessionProperties: Readonly<Record<string, string>>
   readonly requestTimeout: Duration.Duration
 }
@@ -29,61 +31,60 @@ export interface Connection {
 interface Reply {
   readonly status: number
   readonly body: string
-  readonly headers: Readonly<Record<string, unknown>>
+  readonly headers: Readonly<Record<string, string | undefined>>
 }
 
-const maxReplyBytes = 256 * 1024 * 1024
 const cancelTimeout = Duration.seconds(5)
-const retries = Schedule.exponential("100 millis").pipe(Schedule.jittered, Schedule.intersect(Schedule.recurs(5)))
+const maxRetries = 5
+const longestWaitMs = 30_000
 const overloaded = new Set([429, 502, 503, 504])
 
-const listed = (header: unknown): ReadonlyArray<string> =>
-  typeof header === "string" ? header.split(",").map((item) => item.trim()) : []
+const listed = (header: string | undefined): ReadonlyArray<string> => header?.split(",").map((item) => item.trim()) ?? []
+
+/** Trino keeps no session: each reply says how it changed, and each request carries all of it. */
+const makeSessionState = (properties: Cluster["sessionProperties"]) => {
+  const defaults: Record<string, string> = {}
+  const session = new Map(Object.entries(properties).map(([name, value]) => [name, `${name}=${encodeURIComponent(value)}`]))
+  const prepared = new Map<string, string>()
+  const change = (pairs: Map<string, string>, added: string | undefined, removed: string | undefined): void => {
+    for (const pair of listed(added)) pairs.set(pair.replace(/=.*/s, ""), pair)
+    for (const name of listed(removed)) pairs.delete(name)
+  }
+  return {
+    note: ({ headers }: Reply): void => {
+      for (const name of ["catalog", "schema"]) {
+        const value = headers[`x-trino-set-${name}`]
+        if (value !== undefined) defaults[`x-trino-${name}`] = value
+      }
+      change(session, headers["x-trino-set-session"], headers["x-trino-clear-session"])
+      change(prepared, headers["x-trino-added-prepare"], headers["x-trino-deallocated-prepare"])
+    },
+    headers: (): Readonly<Record<string, string>> => ({
+      ...defaults,
+      "x-trino-session": [...session.values()].join(","),
+      "x-trino-prepared-statement": [...prepared.values()].join(",")
+    })
+  }
+}
 
 export const make = (cluster: Cluster, caller: Caller): Connection => {
-  // `Trino.query` parses with `JSON.parse`, which rounds a BIGINT, and it can be neither aborted nor timed out.
-  // The client under it takes the options that all three need.
-  const client: ConstructorParameters<typeof QueryIterator>[0] = Trino.create({
-    ...caller.connection,
-    server: cluster.url.href
-  })["client"]
-
-  // The library keeps only the last `SET SESSION`, and drops the others.
-  const sessionProperties = new Map(
-    Object.entries(cluster.sessionProperties).map(([name, value]) => [name, `${name}=${encodeURIComponent(value)}`])
-  )
-  const noteSessionChanges = ({ headers }: Reply): void => {
-    for (const pair of listed(headers["x-trino-set-session"])) sessionProperties.set(pair.split("=")[0]!, pair)
-    for (const name of listed(headers["x-trino-clear-session"])) sessionProperties.delete(name)
-  }
+  const state = makeSessionState(cluster.sessionProperties)
 
   const unreachable = (why: string): ExecutionFailure =>
     new ExecutionFailure({ reason: `Trino at ${cluster.url.origin} is unavailable: ${why}` })
 
-  const send = (method: string, url: string, text?: string): Effect.Effect<Reply, ExecutionFailure> =>
-    Effect.tryPromise({
-      try: (signal) =>
-        client.request<Reply>({
-          method,
-          url,
-          data: text,
-          headers: {
-            "Content-Type": "text/plain; charset=utf-8",
-            "X-Trino-Session": [...sessionProperties.values()].join(",")
-          },
-          signal,
-          httpAgent: cluster.agent,
-          httpsAgent: cluster.agent,
-          proxy: false,
-          maxRedirects: 0,
-          maxContentLength: maxReplyBytes,
-          responseType: "text",
-          validateStatus: null,
-          transformResponse: (body: string, headers, status) => ({ status, body, headers })
-        }),
-      // The library's error holds the request, credentials and all.
-      catch: (error) => unreachable(Predicate.hasProperty(error, "code") ? String(error.code) : "the request failed")
-    }).pipe(
+  const send = (method: "GET" | "POST" | "DELETE", url: string, text?: string): Effect.Effect<Reply, ExecutionFailure> =>
+    Effect.suspend(() =>
+      HttpClientRequest.make(method)(url, { headers: { ...caller.headers, ...state.headers() } }).pipe(
+        HttpClientRequest.setBody(text === undefined ? HttpBody.empty : HttpBody.text(text, "text/plain; charset=utf-8")),
+        cluster.client.execute
+      )
+    ).pipe(
+      Effect.flatMap((response) =>
+        Effect.map(response.text, (body) => ({ status: response.status, headers: response.headers, body }))
+      ),
+      // The client's error holds the request, credentials and all.
+      Effect.mapError(({ cause }) => unreachable(Predicate.hasProperty(cause, "code") ? String(cause.code) : "the request failed")),
       Effect.timeoutFail({
         duration: cluster.requestTimeout,
         onTimeout: () => unreachable(`no answer in ${Duration.format(cluster.requestTimeout)}`)
@@ -97,22 +98,27 @@ export const make = (cluster: Cluster, caller: Caller): Connection => {
     return status === 403 ? new Forbidden({ reason }) : new ExecutionFailure({ reason })
   }
 
-  const fetchPage = (method: string, url: string, text?: string): Effect.Effect<Page, QueryError> =>
-    send(method, url, text).pipe(
-      Effect.filterOrFail(
-        (reply) => !overloaded.has(reply.status),
-        (reply) => unreachable(`it answered ${reply.status}`)
-      ),
-      Effect.retry(retries),
-      Effect.tap(noteSessionChanges),
-      Effect.flatMap(pageOf)
-    )
+  const fetchPage = Effect.fnUntraced(function* (method: "GET" | "POST", url: string, text?: string) {
+    for (let retries = 0; ; retries++) {
+      const outcome = yield* Effect.merge(send(method, url, text))
+      const isReply = !(outcome instanceof ExecutionFailure)
+      if (isReply && !overloaded.has(outcome.status)) {
+        state.note(outcome)
+        return yield* pageOf(outcome)
+      }
+      const askedMs = (isReply && retryAfterMs(outcome.headers["retry-after"])) || 0
+      if (retries === maxRetries || askedMs > longestWaitMs) {
+        return yield* isReply ? unreachable(`it answered ${outcome.status}`) : outcome
+      }
+      yield* Effect.sleep(Math.max(askedMs, 100 * 2 ** retries * (yield* Random.nextRange(0.8, 1.2))))
+    }
+  })
 
   // Credentials go to the configured host only, whatever a reply names.
   const onCluster = (uri: URL): string => `${cluster.url.origin}/${uri.pathname.replace(/^\//, "")}${uri.search}`
 
   return {
-    submit: (text) => fetchPage("POST", "/v1/statement", text),
+    submit: (text) => fetchPage("POST", `${cluster.url.href.replace(/\/+$/, "")}/v1/statement`, text),
     advance: (nextUri) => fetchPage("GET", onCluster(nextUri)),
     cancel: (nextUri) =>
       send("DELETE", onCluster(nextUri)).pipe(

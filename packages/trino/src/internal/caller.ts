@@ -4,7 +4,6 @@ import * as SessionContext from "@effect-iceberg/core/SessionContext"
 import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
-import type { ConnectionOptions } from "trino-client"
 
 /** How requests authenticate to the coordinator. */
 export type Authentication =
@@ -21,7 +20,8 @@ export interface Settings {
 }
 
 export interface Caller {
-  readonly connection: ConnectionOptions
+  /** For every request, by their names in lower case. */
+  readonly headers: Readonly<Record<string, string>>
   /** Takes every secret that was sent out of a text. */
   readonly scrub: (text: string) => string
 }
@@ -81,21 +81,19 @@ export const callerOf = (
       .sort((a, b) => b.length - a.length)
 
     return {
-      connection: {
+      headers: {
+        "x-trino-user": identity,
         // Trino keeps one catalog token for each user and source. Without the digest, a second session that names the
         // same identity would run on the first one's credentials.
-        source: `effect-iceberg/${SessionContext.fingerprint(context, catalog)}`,
-        catalog,
-        ...(namespace !== undefined && { schema: namespace }),
-        extraCredential: Object.fromEntries(credentials.map(([name, secret]) => [name, formEncode(secret)])),
-        extraHeaders: {
-          "X-Trino-User": identity,
-          "X-Trino-Time-Zone": timezone,
-          "X-Trino-Trace-Token": formEncode(context.sessionId),
-          // Without it, Trino rounds times to milliseconds.
-          "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME",
-          ...(authorization !== undefined && { Authorization: authorization })
-        }
+        "x-trino-source": `effect-iceberg/${SessionContext.fingerprint(context, catalog)}`,
+        "x-trino-catalog": catalog,
+        ...(namespace !== undefined && { "x-trino-schema": namespace }),
+        "x-trino-extra-credential": credentials.map(([name, secret]) => `${name}=${formEncode(secret)}`).join(","),
+        "x-trino-time-zone": timezone,
+        "x-trino-trace-token": formEncode(context.sessionId),
+        // Without it, Trino rounds times to milliseconds.
+        "x-trino-client-capabilities": "PARAMETRIC_DATETIME",
+        ...(authorization !== undefined && { authorization })
       },
       scrub: (text) => hidden.reduce((scrubbed, secret) => scrubbed.replaceAll(secret, "<redacted>"), text)
     }

@@ -17,7 +17,7 @@ const fromCatalog = (className: string, reason: string): QueryError | undefined 
     case "NotAuthorizedException":
       return new CatalogError.Unauthenticated({ reason })
     case "BadRequestException":
-      return /invalid_grant/.test(reason) ? new CatalogError.Unauthenticated({ reason }) : undefined
+      return /invalid_(?:grant|request)/.test(reason) ? new CatalogError.Unauthenticated({ reason }) : undefined
     case "CommitFailedException":
     case "ValidationException":
       return new CatalogError.CommitConflict({ reason })
