@@ -81,8 +81,9 @@ const identifierOf = (subject: ErrorSubject): Identifier.Identifier => ({
 })
 
 const notFound = (endpoint: Traits, error: ErrorModel, subject: ErrorSubject): CatalogError.CatalogError => {
-  if (error.message.startsWith(missingFile))
-    return new FileNotFound({ location: error.message.slice(missingFile.length) })
+  // The second wording is that of Java's S3 reader.
+  const lead = [missingFile, "Location does not exist: "].find((words) => error.message.startsWith(words))
+  if (lead !== undefined) return new FileNotFound({ location: error.message.slice(lead.length) })
   if (error.type.startsWith("NoSuchPlan")) {
     return new CatalogError.CatalogUnavailable({ reason: `it no longer has the scan's plan: ${error.message}` })
   }
