@@ -78,4 +78,4 @@ export const referenceServerJars: Effect.Effect<string> = Install.maven(
   "org.xerial:sqlite-jdbc:3.53.4.0"
 )
 
-export const miniStack: Effect.Effect<string> = Install.python("ministack==1.5.33", "boto3")
+export const miniStack: Effect.Effect<string> = Install.python("ministack==1.5.33", "boto3==1.43.106")

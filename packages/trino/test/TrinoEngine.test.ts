@@ -142,7 +142,9 @@ describe("requests", () => {
       const fake = yield* coordinator()
       const [engine, policy] = [TrinoEngine.layer({ url: fake.url }), Policy.layer(() => undefined)]
       for (const layer of [Layer.merge(engine, policy), Layer.provide(engine, policy)]) {
-        const error = yield* Effect.flip(select.pipe(Session.withSession(SessionContext.make(alice)), Effect.provide(layer)))
+        const error = yield* Effect.flip(
+          select.pipe(Session.withSession(SessionContext.make(alice)), Effect.provide(layer))
+        )
         expect(error.message).toContain("beside a Policy")
       }
       expect(fake.requests).toEqual([])
@@ -153,13 +155,19 @@ describe("requests", () => {
     Effect.gen(function* () {
       const changing = (headers) => (response) => response.writeHead(200, headers).end(JSON.stringify(page()))
       const fake = yield* coordinator(
-        changing({ "x-trino-set-schema": "s", "x-trino-set-session": ["a=1", "b=2"], "x-trino-added-prepare": "p=SELECT+1" }),
+        changing({
+          "x-trino-set-schema": "s",
+          "x-trino-set-session": ["a=1", "b=2"],
+          "x-trino-added-prepare": "p=SELECT+1"
+        }),
         changing({ "x-trino-clear-session": "a", "x-trino-deallocated-prepare": "p" }),
         page(),
         page()
       )
       yield* on(fake)(Effect.zip(Query.execute(sql`SELECT 1; SELECT 2; SELECT 3`), select))
-      const sent = fake.requests.map(({ headers }) => ["schema", "session", "prepared-statement"].map((name) => headers[`x-trino-${name}`] ?? "").join("|"))
+      const sent = fake.requests.map(({ headers }) =>
+        ["schema", "session", "prepared-statement"].map((name) => headers[`x-trino-${name}`] ?? "").join("|")
+      )
       expect(sent).toEqual(["||", "s|a=1,b=2|p=SELECT+1", "s|b=2|", "||"])
     })
   )

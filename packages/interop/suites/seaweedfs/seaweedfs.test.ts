@@ -2,14 +2,12 @@ import { Query, Session, SessionContext, sql } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
 import { RestCatalog } from "@effect-iceberg/rest"
 import { CatalogSuite } from "@effect-iceberg/testing"
-import { afterAll, expect, it } from "@effect/vitest"
-import { Effect, Exit, Layer, Scope } from "effect"
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer } from "effect"
 import * as SeaweedFs from "../../src/SeaweedFs.js"
+import { shared } from "../../src/Shared.js"
 
-// One server for all the tests, since it is slow to start.
-const scope = Effect.runSync(Scope.make())
-const server = Effect.runSync(Effect.cached(Scope.extend(SeaweedFs.start, scope)))
-afterAll(() => Effect.runPromise(Scope.close(scope, Exit.void)))
+const server = shared(SeaweedFs.start)
 
 // It has no OAuth and vends nothing, so the client brings its own keys.
 const Catalog = Layer.unwrapEffect(

@@ -1,21 +1,31 @@
 import { Query, Session, SessionContext, sql } from "@effect-iceberg/core"
+import { EngineSuite } from "@effect-iceberg/testing"
 import { TrinoEngine } from "@effect-iceberg/trino"
 import { expect, layer } from "@effect/vitest"
 import { BigDecimal, Chunk, Context, DateTime, Effect, Fiber, Layer, Schedule, Stream } from "effect"
 import * as S3Lake from "../../src/S3Lake.js"
+import { shared } from "../../src/Shared.js"
 import * as Trino from "../../src/Trino.js"
 
 class Cluster extends Context.Tag("Cluster")<Cluster, { url; engine }>() {}
 
-const cluster = Effect.gen(function* () {
+const start = Effect.gen(function* () {
   const lake = yield* S3Lake.S3Lake
   const credential = yield* lake.addClient("trino", { impersonator: true })
   yield* lake.addUser("trino", "alice", "sales")
   yield* lake.addUser("trino", "bob", "hr")
+  yield* lake.addUser("trino", "suite", undefined)
   yield* S3Lake.asOwner(Query.execute(sql`CREATE TABLE sales.t AS SELECT 1 AS n; CREATE TABLE hr.t AS SELECT 2 AS n`))
   const url = yield* Trino.start({ catalogUri: lake.uri, credential, s3Endpoint: lake.s3Endpoint })
   return { url, engine: yield* Layer.build(TrinoEngine.layer({ url })) }
 }).pipe(Layer.scoped(Cluster), Layer.provideMerge(S3Lake.layer))
+
+const services = shared(Layer.build(start))
+const cluster = Layer.effectContext(services)
+
+EngineSuite.run("Trino", Layer.effectContext(Effect.map(services, (built) => Context.get(built, Cluster).engine)), {
+  without: ["transactions", "mergeCounts", "mergeBySource", "snapshotIds"]
+})
 
 /** The one change that moves a program from the embedded engine to the cluster. */
 const onTrino = (options) => (program) =>

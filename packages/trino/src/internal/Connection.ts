@@ -39,12 +39,15 @@ const maxRetries = 5
 const longestWaitMs = 30_000
 const overloaded = new Set([429, 502, 503, 504])
 
-const listed = (header: string | undefined): ReadonlyArray<string> => header?.split(",").map((item) => item.trim()) ?? []
+const listed = (header: string | undefined): ReadonlyArray<string> =>
+  header?.split(",").map((item) => item.trim()) ?? []
 
 /** Trino keeps no session: each reply says how it changed, and each request carries all of it. */
 const makeSessionState = (properties: Cluster["sessionProperties"]) => {
   const defaults: Record<string, string> = {}
-  const session = new Map(Object.entries(properties).map(([name, value]) => [name, `${name}=${encodeURIComponent(value)}`]))
+  const session = new Map(
+    Object.entries(properties).map(([name, value]) => [name, `${name}=${encodeURIComponent(value)}`])
+  )
   const prepared = new Map<string, string>()
   const change = (pairs: Map<string, string>, added: string | undefined, removed: string | undefined): void => {
     for (const pair of listed(added)) pairs.set(pair.replace(/=.*/s, ""), pair)
@@ -73,10 +76,16 @@ export const make = (cluster: Cluster, caller: Caller): Connection => {
   const unreachable = (why: string): ExecutionFailure =>
     new ExecutionFailure({ reason: `Trino at ${cluster.url.origin} is unavailable: ${why}` })
 
-  const send = (method: "GET" | "POST" | "DELETE", url: string, text?: string): Effect.Effect<Reply, ExecutionFailure> =>
+  const send = (
+    method: "GET" | "POST" | "DELETE",
+    url: string,
+    text?: string
+  ): Effect.Effect<Reply, ExecutionFailure> =>
     Effect.suspend(() =>
       HttpClientRequest.make(method)(url, { headers: { ...caller.headers, ...state.headers() } }).pipe(
-        HttpClientRequest.setBody(text === undefined ? HttpBody.empty : HttpBody.text(text, "text/plain; charset=utf-8")),
+        HttpClientRequest.setBody(
+          text === undefined ? HttpBody.empty : HttpBody.text(text, "text/plain; charset=utf-8")
+        ),
         cluster.client.execute
       )
     ).pipe(
@@ -84,7 +93,9 @@ export const make = (cluster: Cluster, caller: Caller): Connection => {
         Effect.map(response.text, (body) => ({ status: response.status, headers: response.headers, body }))
       ),
       // The client's error holds the request, credentials and all.
-      Effect.mapError(({ cause }) => unreachable(Predicate.hasProperty(cause, "code") ? String(cause.code) : "the request failed")),
+      Effect.mapError(({ cause }) =>
+        unreachable(Predicate.hasProperty(cause, "code") ? String(cause.code) : "the request failed")
+      ),
       Effect.timeoutFail({
         duration: cluster.requestTimeout,
         onTimeout: () => unreachable(`no answer in ${Duration.format(cluster.requestTimeout)}`)
