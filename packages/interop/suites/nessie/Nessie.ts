@@ -38,7 +38,7 @@ const startIssuer = Effect.gen(function* () {
 })
 
 const prefixed = (prefix, properties) =>
-  Object.entries(properties).map(([name, value]) => `-D${prefix}${name}=${value}`)
+  Object.entries(properties).map(([name, value]) => `-D${prefix}${name}=${String(value)}`)
 
 /** Its warehouse `signing` is as Nessie's defaults have it, and `vending` gives credentials instead. */
 export const start = Effect.gen(function* () {

@@ -45,6 +45,8 @@ CatalogSuite.run("our client against Nessie", catalogOf("signing"), {
   ],
   except: [
     "refuses an append that was built on an earlier snapshot",
+    // It has no such route.
+    "registers a dropped view",
     // A commit's reply names the metadata by a URL of Nessie's own.
     "keeps a snapshot id digit for digit, and logs the earlier metadata"
   ]
@@ -56,7 +58,8 @@ it.live.each(["signing", "vending"])("SQL changes a table by %s, which a second 
     const orders = sql.identifier(warehouse, "orders")
     expect((yield* asBob(Query.execute(sql`SELECT sum(total)::INT AS n FROM ${orders}`))).rows).toEqual([{ n: 90 }])
     const refusal = yield* Effect.flip(asBob(Query.execute(sql`INSERT INTO ${orders} VALUES (5, 'eu', 50)`)))
-    expect(refusal._tag).toMatch(/^(Forbidden|AccessDenied)$/)
+    // Its signer reports a refusal as a fault of its own.
+    expect(refusal.message).toMatch(/not allowed|denied/i)
 
     yield* Effect.gen(function* () {
       const { files, metadata } = yield* (yield* SessionCatalog.SessionCatalog).loadTable(`${warehouse}.orders`)

@@ -138,6 +138,9 @@ export const fromErrorModel = (
   if (code === 401 || code === 419) return new CatalogError.Unauthenticated({ reason })
   if (code === 403) return new CatalogError.Forbidden({ reason })
   if (code === 404) return notFound(endpoint, error, subject)
+  // Nessie takes a view's name on a table's route, and the reverse, for a bad request.
+  if (code === 400 && /^Expecting an Iceberg (?:table|view), but got/.test(reason))
+    return notFound(endpoint, error, subject)
   if (code === 405 || code === 406 || code === 501) {
     return new Unsupported({ feature: reason.replace(/^Not supported: /, "") })
   }
