@@ -12,6 +12,7 @@ type Flags = NonNullable<ParseArgsConfig["options"]>
 export type Parsed<F extends Flags> = ReturnType<typeof parseArgs<{ options: F; allowPositionals: true }>>
 
 export const text = { type: "string" } as const
+export const flag = { type: "boolean" } as const
 export const texts = { type: "string", multiple: true } as const
 
 // SQL may start with a comment, which would read as a flag. No flag's name holds white space.

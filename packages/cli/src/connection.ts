@@ -85,8 +85,10 @@ const remote = (uri: string, flags: Flags, properties: Properties): Effect.Effec
     if (credential !== undefined && token !== undefined) {
       return yield* new UsageError({ message: "Give a credential or a token, not both" })
     }
-    if (credential === undefined && token === undefined && properties["rest.auth.type"] !== "none") {
-      return yield* new UsageError({ message: "--uri needs --credential, --token or --conf rest.auth.type=none" })
+    const scheme = properties["rest.auth.type"]?.toLowerCase() ?? ""
+    const signsRequests = scheme === "sigv4" || properties["rest.sigv4-enabled"]?.toLowerCase() === "true"
+    if (credential === undefined && token === undefined && !signsRequests && scheme !== "none" && scheme !== "basic") {
+      return yield* new UsageError({ message: "--uri needs --credential, --token or --conf rest.auth.type=basic, sigv4 or none" })
     }
     const { Authentication, RestCatalog } = yield* Effect.promise(() => import("@effect-iceberg/rest"))
     const signIn = {
@@ -101,7 +103,7 @@ const remote = (uri: string, flags: Flags, properties: Properties): Effect.Effec
       properties: { ...Record.filter(signIn, (value) => value !== undefined), ...properties },
       // The process has one identity, which is its user's.
       authentication: Authentication.asService(() => ({})),
-      ownKeys: Object.keys(properties).some((name) => storageKey.test(name))
+      ownKeys: signsRequests || Object.keys(properties).some((name) => storageKey.test(name))
     })
   })
 

@@ -9,6 +9,7 @@ import { usage, version } from "./usage.js"
 // Each command loads only the packages that it uses, since loading is most of a short run.
 const commands = new Map<string, () => Promise<Command>>([
   ["sql", async () => (await import("./commands/sql.js")).sql],
+  ["import", async () => (await import("./commands/import.js")).importFiles],
   ["register", async () => (await import("./commands/register.js")).register],
   ["maintain", async () => (await import("./commands/maintain.js")).maintain],
   ["serve", async () => (await import("./commands/serve.js")).serve],

@@ -15,9 +15,9 @@ export interface Reporter {
 const everySeconds = 2
 
 /** Says on standard error how far the work has come, until the scope closes. Short work says nothing. */
-export const reporter: Effect.Effect<Reporter, never, Scope> = Effect.gen(function* () {
+export const reporterWhen = (goesToFile: boolean): Effect.Effect<Reporter, never, Scope> => Effect.gen(function* () {
   const startMs = yield* Clock.currentTimeMillis
-  const isSaved = fstatSync(process.stdout.fd).isFile()
+  const isSaved = goesToFile || fstatSync(process.stdout.fd).isFile()
   let latest: Progress | undefined
   let rows = 0
 
@@ -40,3 +40,6 @@ export const reporter: Effect.Effect<Reporter, never, Scope> = Effect.gen(functi
     onRows: (count) => (rows += count)
   }
 })
+
+/** For results on standard output. */
+export const reporter: Effect.Effect<Reporter, never, Scope> = reporterWhen(false)

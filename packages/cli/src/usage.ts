@@ -4,9 +4,17 @@ export const { version }: { readonly version: string } = createRequire(import.me
 
 export const usage = `Apache Iceberg from the command line.
 
-  effect-iceberg sql CONNECTION [--format table|json|csv] [--namespace NAME] [--timezone ZONE] "STATEMENTS"
-      Runs statements separated by ";" and prints the last result. --file PATH reads them from a file, or from
-      standard input when PATH is "-".
+  effect-iceberg sql CONNECTION [--format FORMAT] [--output PATH] [--namespace NAME] [--timezone ZONE] ["STATEMENTS"]
+      Runs statements separated by ";" and prints the last result, or opens a shell. --file PATH reads them from a file,
+      or from standard input when PATH is "-". FORMAT is table, json, ndjson, csv, parquet or arrow. In CSV, text that a
+      spreadsheet would run gets a "'" before it, unless --exact is given.
+
+  effect-iceberg import CONNECTION NAMESPACE.TABLE FILE... [--mode append|overwrite|upsert] [--key COLUMN]...
+                        [--in-place] [--branch NAME] [--timezone ZONE] [--format csv|json|ndjson|parquet]
+      Loads the files in one commit, and creates a missing table. "-" is standard input. --in-place adds Parquet files
+      without copying them. Where a file leaves a doubt, the error names the flag that settles it:
+        --encoding NAME  --date-format DD/MM/YYYY  --decimal-separator .|,  --delimiter TEXT  --null TEXT  --exact
+        --skip-lines N  --footer-rows N  --columns A,B,C  --type COLUMN=TYPE  --ignore-unknown-columns
 
   effect-iceberg register CONNECTION NAMESPACE.TABLE METADATA_FILE
       Registers an existing table.
@@ -51,5 +59,6 @@ CONNECTION  WAREHOUSE, or --uri URL with --credential ID:SECRET or --token TOKEN
 SERVER      WAREHOUSE, or --uri URL with the --credential or --token of a client marked --admin
 RIGHTS      [--scope "SCOPES" [--catalog NAME] [--namespace NAME]...] [--role NAME]... [--attribute KEY=VALUE]...
 
+ICEBERG_WAREHOUSE, ICEBERG_URI and ICEBERG_CATALOG stand in for those flags, and ICEBERG_ENGINE_* set the limits.
 Secrets can come from ICEBERG_CREDENTIAL, ICEBERG_TOKEN and ICEBERG_DATABASE_URL. ICEBERG_CONF_S3_SECRET__ACCESS__KEY
 sets s3.secret-access-key, and so for any property: "_" stands for "." and "__" for "-".`

@@ -113,3 +113,5 @@ export const compact = <T extends AnyTarget>(
     Options.check("Write.compact", Rules.compact, options),
     (writer, transaction) => writer.compact(transaction, options)
   )
+
+export { importFiles as import } from "./internal/write/import.js"

@@ -1,7 +1,10 @@
 /** The embedded engine. DuckDB runs the SQL, and sees only local copies of what the caller's session could fetch. */
 import { Catalogs } from "@effect-iceberg/core/Catalogs"
+import { Exporter } from "@effect-iceberg/core/Exporter"
+import { Importer } from "@effect-iceberg/core/Importer"
 import * as Policies from "@effect-iceberg/core/private/Policies"
 import * as QueryEngine from "@effect-iceberg/core/QueryEngine"
+import type { LimitExceeded } from "@effect-iceberg/core/QueryError"
 import * as Sql from "@effect-iceberg/core/Sql"
 import { TableReader } from "@effect-iceberg/core/TableReader"
 import * as TableWriter from "@effect-iceberg/core/TableWriter"
@@ -12,6 +15,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
 import { availableParallelism, tmpdir } from "node:os"
 import { excessOf } from "./internal/driver/parameters.js"
 import * as Engine from "./internal/Engine.js"
@@ -19,6 +23,8 @@ import { defaultThresholds, gibibyte, type Limits, mebibyte, thresholds, type Tu
 import * as Reader from "./internal/run/tableReader.js"
 import { execute } from "./internal/run/execute.js"
 import * as Writer from "./internal/run/tableWriter.js"
+import * as Exports from "./internal/transfer/exporter.js"
+import * as Imports from "./internal/transfer/importer.js"
 
 /** The engine's limits. A statement that passes one fails with `LimitExceeded`, and the others go on. */
 export interface Options {
@@ -90,29 +96,42 @@ const writerOf = (engineFor: Engine.EngineFor): TableWriter.Service => {
 }
 
 /** What the engine provides. */
-export type Services = QueryEngine.QueryEngine | TableReader | TableWriter.TableWriter
+export type Services = QueryEngine.QueryEngine | TableReader | TableWriter.TableWriter | Importer | Exporter
 
-/** Runs `Query`, `Read` and `Write` on this machine. Build it once: it holds no user and no credential. */
+/** Runs `Query`, `Read`, `Write` and `Export` on this machine. Build it once: it holds no user and no credential. */
 export const layer = (options: Options = {}): Layer.Layer<Services, never, Catalogs> =>
   Layer.scopedContext(
     Effect.gen(function* () {
       const catalogs = yield* Catalogs
       const engineFor = yield* Engine.make(options.temporaryDirectory ?? tmpdir(), limitsOf(options))
 
+      const policies = yield* Policies.visible
+      const beneath = Context.add(policies, Catalogs, catalogs)
+
+      const engineOf = (statement: Sql.Statement, how: QueryEngine.Options): Effect.Effect<Engine.Engine, LimitExceeded> => {
+        const excess = excessOf(Sql.parametersOf(statement))
+        const purpose = { isUnsafe: isUnsafe(statement), isPaced: !how.isCollected, isReadOnly: how.readOnly === true }
+        return excess === undefined ? Effect.succeed(engineFor(purpose)) : Effect.fail(excess)
+      }
       const queries = yield* QueryEngine.make({
         appliesRestrictions: true,
-        execute: (statement, how = {}) => {
-          const excess = excessOf(Sql.parametersOf(statement))
-          if (excess !== undefined) return Effect.fail(excess)
-          const purpose = {
-            isUnsafe: isUnsafe(statement),
-            isPaced: !how.isCollected,
-            isReadOnly: how.readOnly === true
-          }
-          return Effect.provideService(execute(engineFor(purpose), statement, how), Catalogs, catalogs)
-        }
+        execute: (statement, how = {}) =>
+          Effect.flatMap(engineOf(statement, how), (engine) =>
+            Effect.provideService(execute(engine, statement, how), Catalogs, catalogs)
+          )
       })
-      return (yield* Policies.visible).pipe(
+      const exported = (start: Exports.Export) => (statement: Sql.Statement) =>
+        engineOf(statement, { readOnly: true }).pipe(
+          Effect.flatMap((engine) => Effect.provide(start(engine, statement), beneath)),
+          Stream.unwrapScoped
+        )
+
+      return policies.pipe(
+        Context.add(Exporter, { parquet: exported(Exports.parquet), arrow: exported(Exports.arrow) }),
+        Context.add(Importer, {
+          open: (sources, how) =>
+            Imports.make(engineFor({ isUnsafe: isUnsafe(how.where), isPaced: false, isReadOnly: false })).open(sources, how)
+        }),
         Context.add(QueryEngine.QueryEngine, queries),
         Context.add(TableReader, Reader.make(engineFor({ isUnsafe: false, isPaced: true, isReadOnly: false }))),
         Context.add(TableWriter.TableWriter, writerOf(engineFor))

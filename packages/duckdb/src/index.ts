@@ -1,1 +1,2 @@
+export * as Arrow from "./Arrow.js"
 export * as DuckDbEngine from "./DuckDbEngine.js"

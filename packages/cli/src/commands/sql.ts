@@ -1,28 +1,18 @@
 import { createReadStream } from "node:fs"
 import { buffer } from "node:stream/consumers"
-import { QueryEngine, type Result } from "@effect-iceberg/core/QueryEngine"
-import * as Session from "@effect-iceberg/core/Session"
-import * as SessionContext from "@effect-iceberg/core/SessionContext"
+import * as Export from "@effect-iceberg/core/Export"
+import { QueryEngine } from "@effect-iceberg/core/QueryEngine"
 import * as Sql from "@effect-iceberg/core/Sql"
-import * as DuckDbEngine from "@effect-iceberg/duckdb/DuckDbEngine"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as Record from "effect/Record"
 import * as Stream from "effect/Stream"
-import { atMost, type Command, parse, required, text, UsageError } from "../arguments.js"
-import { connect, connectionFlags } from "../connection.js"
-import { type Format, formatOf, formatRows } from "../formats.js"
-import { type Reporter, reporter } from "../progress.js"
+import { atMost, type Command, flag, parse, required, text, UsageError } from "../arguments.js"
+import { engineFlags, formatWrite, type Services, withEngine } from "../engine.js"
+import { type Format, formatOf } from "../formats.js"
+import { type Write, writingTo } from "../output.js"
+import { reporter, reporterWhen } from "../progress.js"
 import { print } from "../streams.js"
 
-const flags = {
-  ...connectionFlags,
-  format: text,
-  file: text,
-  namespace: text,
-  timezone: text,
-  exact: { type: "boolean" }
-} as const
+const flags = { ...engineFlags, format: text, file: text, output: text, exact: flag } as const
 
 // A lenient decoder would store U+FFFD in place of another encoding's letters.
 const utf8 = new TextDecoder("utf-8", { fatal: true })
@@ -33,45 +23,48 @@ const readScript = (path: string): Effect.Effect<string, Error> =>
     catch: (error) => new Error(`Could not read ${path}: ${error instanceof Error ? error.message : String(error)}`)
   })
 
-const printResult = (
-  { batches, columns, write }: Result,
-  format: Format,
-  onRows: Reporter["onRows"]
-): Effect.Effect<void, Error, Session.Session> => {
-  if (columns.length === 0 && write !== undefined) {
-    const row = [write.snapshotId ?? null, write.rowsInserted, write.rowsUpdated, write.rowsDeleted]
-    return print(formatRows(format, ["snapshot_id", "rows_inserted", "rows_updated", "rows_deleted"], [row]))
-  }
-  const printer = format(columns)
-  return Effect.flatMap(
-    Stream.runForEach(batches, (batch) => {
+type Run = (script: string, write: Write) => Effect.Effect<void, Error, Services>
+
+const printing = (format: Format, isSaved: boolean): Run =>
+  Effect.fnUntraced(function* (script, write) {
+    const engine = yield* QueryEngine
+    const { onProgress, onRows } = yield* reporterWhen(isSaved)
+    const result = yield* engine.execute(Sql.sql.unsafe(script), { onProgress })
+    if (result.columns.length === 0 && result.write !== undefined) return yield* write(formatWrite(format, result.write))
+
+    const printer = format(result.columns)
+    yield* Stream.runForEach(result.batches, (batch) => {
       onRows(batch.rowCount)
-      return print(printer.batch(batch))
-    }),
-    () => print(printer.end())
-  )
-}
+      return write(printer.batch(batch))
+    })
+    yield* write(printer.end())
+  }, Effect.scoped)
+
+const exporting =
+  (format: "parquet" | "arrow"): Run =>
+  (script, write) =>
+    Effect.scoped(Effect.zipRight(reporter, Stream.runForEach(Export[format](Sql.sql.unsafe(script)), write)))
+
+const formatFor = (output: string | undefined): string | undefined =>
+  /\.(csv|json|ndjson|jsonl|parquet|arrows?)$/i.exec(output ?? "")?.[1]?.toLowerCase().replace("jsonl", "ndjson").replace("arrows", "arrow")
 
 export const sql: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, flags)
+  const { exact, file, output, format = formatFor(output) } = values
   if (positionals.length > 1) return yield* new UsageError({ message: "Put the statements in quotes, as one argument" })
-  if (values.file !== undefined) yield* atMost(0, positionals)
-  const format = yield* formatOf(values.format, values.exact)
-  const connection = yield* connect(values)
-  const script = yield* values.file === undefined ? required(positionals[0], '"STATEMENTS"') : readScript(values.file)
-  const { namespace, timezone } = values
-  const context = SessionContext.make({
-    properties: Record.filter({ namespace, timezone }, (value) => value !== undefined)
-  })
+  if (file !== undefined) yield* atMost(0, positionals)
 
-  yield* Effect.gen(function* () {
-    const engine = yield* QueryEngine
-    const { onProgress, onRows } = yield* reporter
-    const result = yield* engine.execute(Sql.sql.unsafe(script), { onProgress })
-    yield* printResult(result, format, onRows)
-  }).pipe(
-    Effect.scoped,
-    Session.withSession(context),
-    Effect.provide(Layer.provide(DuckDbEngine.layer({ isolation: "instance" }), connection))
-  )
+  const isBinary = format === "parquet" || format === "arrow"
+  const isSaved = output !== undefined && output !== "-"
+  if (isBinary && !isSaved && process.stdout.isTTY) {
+    return yield* new UsageError({ message: `--format ${format} needs --output PATH, or a pipe` })
+  }
+  const run = isBinary ? exporting(format) : printing(yield* formatOf(format, exact), isSaved)
+
+  if (file === undefined && positionals.length === 0 && process.stdin.isTTY && !isBinary && !isSaved) {
+    const { shell } = yield* Effect.promise(() => import("../shell.js"))
+    return yield* withEngine(values, shell((script) => run(script, print)))
+  }
+  const script = yield* file === undefined ? required(positionals[0], '"STATEMENTS"') : readScript(file)
+  yield* withEngine(values, writingTo(output, (write) => run(script, write)))
 })

@@ -20,6 +20,9 @@ export const defaultThresholds = {
   compactionGroupBytes: gibibyte,
   /** A restricted table of up to this size has its visible rows copied before a statement sees them. */
   materializedBytes: 4 * mebibyte,
+  /** An import of more than this goes by the first rows of each file, and checks the others as it writes them. */
+  sampledImportBytes: mebibyte,
+  sampledRows: 2048,
   /** More keys than this prune by their range. */
   listedKeys: 200,
   /** A longer relation is not repeated for each mention. */

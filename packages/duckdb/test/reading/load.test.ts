@@ -105,7 +105,7 @@ describe("results that nobody reads", () => {
     })
   )
 
-  it.skip(
+  it(
     "hold no place once DuckDB has finished them",
     inSmallLake(function* () {
       for (const statement of [sql`SELECT 1 LIMIT 1`, groups]) {

@@ -43,9 +43,9 @@ const driverOf = (native: DuckDBConnection, caller: string, maxRowBytes: number)
     return page
   }
 
-  const open: Driver["open"] = async (statement, wait) => {
+  const open: Driver["open"] = async (statement, wait, form) => {
     const result = await connection.start(statement, wait)
-    const pager = pagerOf(result, maxRowBytes, () =>
+    const pager = pagerOf(result, form, maxRowBytes, () =>
       connection.track(connection.onThread(() => result.fetchChunk(), wait))
     )
     const id = ++opened
@@ -71,18 +71,19 @@ const driverOf = (native: DuckDBConnection, caller: string, maxRowBytes: number)
     run: (statement) => whole(statement, () => undefined),
     ask: (sql) =>
       closing(connection.atOnce(sql), async (result) => {
-        const { batches } = await pagerOf(result, maxRowBytes, () => result.fetchChunk()).next()
+        const { batches } = await pagerOf(result, "values", maxRowBytes, () => result.fetchChunk()).next()
         const text = batches[0]?.values[0]?.[0]
         return typeof text === "string" ? text : ""
       }),
     columns: (statement) => whole(statement, typedColumns),
-    open: (statement, wait) => connection.track(open(statement, wait)),
+    open: (statement, wait, form) => connection.track(open(statement, wait, form)),
     next: (id) => connection.track(next(id)),
     finish: async (id) => {
       if (readings.has(id)) await connection.cancel()
       forget(id)
     },
     append: (table, chunks) => connection.track(append(table, chunks)),
+    progress: async () => Math.max(0, native.progress.percentage),
     cancel: () => connection.cancel(),
     close: async () => {
       await connection.cancel()
@@ -117,7 +118,8 @@ export const open = async (settings: Settings, maxRowBytes = Infinity): Promise<
       SET max_temp_directory_size = '${settings.spillBytes}B';
       SET allowed_directories = [${quoteText(settings.files)}];
       ${usualOptimizers};
-      SET allowed_configs = ['TimeZone', 'disabled_optimizers', 'debug_verify_column_bindings'];
+      SET allowed_configs = ['TimeZone', 'disabled_optimizers', 'debug_verify_column_bindings',
+        'enable_progress_bar', 'enable_progress_bar_print'];
       SET enable_external_access = false;
       SET lock_configuration = true`)
   } finally {

@@ -99,7 +99,7 @@ export const open = async (settings: Settings, program: string | URL = ownProgra
     ask: (sql) => call("ask", sql),
     columns: (statement) => call("columns", statement).then(unpack),
     // The child has its threads to itself.
-    open: (statement, wait) => call("open", statement, wait && "lane"),
+    open: (statement, wait, form) => call("open", statement, wait && "lane", form),
     next: (result) => call("next", result),
     finish: (result) => promptly(call("finish", result)),
     append: async (table, chunks) => {
@@ -108,6 +108,7 @@ export const open = async (settings: Settings, program: string | URL = ownProgra
         await call("append", table, [chunk])
       }
     },
+    progress: () => call("progress"),
     cancel: () => promptly(call("cancel")),
     close: async () => (await promptly(call("close"))) === true
   }

@@ -168,6 +168,10 @@ export class Lease {
     if (driver !== undefined && !((await driver.close()) && this.#isFit)) await this.#slot?.discard(this.#isolation)
   }
 
+  async progress(): Promise<number> {
+    return (await this.#driver?.progress()) ?? 0
+  }
+
   /** Resolves when DuckDB has stopped what it was doing. */
   async cancel(): Promise<void> {
     await this.#driver?.cancel()

@@ -13,11 +13,12 @@ import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import type { Isolation, Limits } from "../limits.js"
-import type { Driver, Opened, Page, Sealed, TypedColumn } from "./Driver.js"
+import type { Driver, Form, Opened, Page, Sealed, TypedColumn } from "./Driver.js"
 import { type EngineError, toEngineError } from "./errors.js"
 import { Lease } from "./Lease.js"
 import { bind } from "./parameters.js"
 import type { Pool } from "./Pool.js"
+import type { ArrowArray } from "./results/arrow.js"
 import type { Wait } from "./threads.js"
 
 /** All of a statement's parameters. Its text may use any of them, as `$1`, `$2` and so on. */
@@ -35,6 +36,8 @@ export type Shape = "small" | "steady" | "any"
 export interface Rows {
   readonly columns: ReadonlyArray<Batch.Column>
   readonly batches: Stream.Stream<Batch.Batch, EngineError>
+  /** The same batches, if DuckDB gave them all at once. */
+  readonly whole: ReadonlyArray<Batch.Batch> | undefined
 }
 
 /** It runs one statement at a time. Only temporary objects may be made in it, since those end with it. */
@@ -43,6 +46,8 @@ export interface Sandbox {
   readonly isolation: Isolation
   /** Goes on in a child process, unless `isolation` is set or rows were appended. Earlier calls of `run` are repeated there. */
   readonly isolate: Effect.Effect<void, EngineError>
+  /** A folder for what has to outlast a sandbox. No statement can open it, and it goes with the engine. */
+  readonly engineFolder: string
   /** Emptied when the sandbox closes. */
   readonly folder: Effect.Effect<string, EngineError>
   /** For a temporary object or a file. No statement can guess it. */
@@ -60,6 +65,13 @@ export interface Sandbox {
   ) => Effect.Effect<Rows, EngineError, Scope>
   /** The last result. The sandbox closes as soon as DuckDB has given all of it, even if nobody has read it yet. */
   readonly answer: (sql: string, parameters?: Parameters, shape?: Shape) => Effect.Effect<Rows, EngineError>
+  /** As `answer`, in Arrow's layout: for each run of rows, its columns. */
+  readonly answerInArrow: (
+    sql: string,
+    parameters: Parameters
+  ) => Effect.Effect<Stream.Stream<ReadonlyArray<ArrowArray>, EngineError>, EngineError>
+  /** From now on, tells how far the running statement has come, from 0 to 100. */
+  readonly watchProgress: Effect.Effect<Effect.Effect<number>, EngineError>
   /** The columns of a query, which does not run. */
   readonly describe: (sql: string, parameters?: Parameters) => Effect.Effect<ReadonlyArray<TypedColumn>, EngineError>
   /** Empties the chunks into a temporary table. */
@@ -99,25 +111,32 @@ const wait = <A>(lease: Lease, start: (isWanted: () => boolean) => Promise<A>): 
     })
   })
 
-const rowsOf = ({ columns, first }: Opened, next: Effect.Effect<Page, EngineError>): Rows => {
-  if (first.isLast) return { columns, batches: Stream.fromChunk(Chunk.unsafeFromArray(first.batches)) }
+/** An open result, and the way to its later pages. */
+interface Pages extends Opened {
+  readonly next: Effect.Effect<Page, EngineError>
+}
+
+const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray<A>): Stream.Stream<A, EngineError> => {
+  if (first.isLast) return Stream.fromChunk(Chunk.unsafeFromArray(pick(first)))
   let unread: Page | undefined = first
   let isOver = false
   const pull = Effect.suspend(() => {
     if (isOver) return Effect.fail(Option.none())
     return Effect.mapBoth(unread === undefined ? next : Effect.succeed(unread), {
       onFailure: Option.some,
-      onSuccess: ({ batches, isLast }) => {
+      onSuccess: (page) => {
         unread = undefined
-        isOver = isLast
-        return Chunk.unsafeFromArray(batches)
+        isOver = page.isLast
+        return Chunk.unsafeFromArray(pick(page))
       }
     })
   })
-  return { columns, batches: Stream.repeatEffectChunkOption(pull) }
+  return Stream.repeatEffectChunkOption(pull)
 }
 
-const sandboxOf = (lease: Lease, limits: Limits, purpose: Purpose, timezone: string): Sandbox => {
+const rowsOf = (pages: Pages): Rows => ({ columns: pages.columns, batches: streamOf(pages, ({ batches }) => batches), whole: pages.first.isLast ? pages.first.batches : undefined })
+
+const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, timezone: string): Sandbox => {
   let salt: string | undefined
   let names = 0
 
@@ -143,17 +162,17 @@ const sandboxOf = (lease: Lease, limits: Limits, purpose: Purpose, timezone: str
     return "long"
   }
 
-  const open = (sql: string, parameters: Parameters, shape: Shape, mayMove: boolean): Promise<Opened> =>
+  const open = (sql: string, parameters: Parameters, shape: Shape, mayMove: boolean, form: Form): Promise<Opened> =>
     lease.enqueue(async () => {
       const statement = bind(sql, parameters)
       const how = await prepareFor(shape, mayMove)
-      return (await lease.driver()).open(statement, how)
+      return (await lease.driver()).open(statement, how, form)
     })
 
   const stream: Sandbox["stream"] = (sql, parameters = [], given = "any") =>
     Effect.gen(function* () {
       const shape = given === true ? "small" : given === false ? "any" : given
-      const opened = yield* wait(lease, () => open(sql, parameters, shape, purpose.isReadOnly))
+      const opened = yield* wait(lease, () => open(sql, parameters, shape, purpose.isReadOnly, "values"))
       // The files that earlier definitions read may go with this result.
       if (lease.hasFiles) lease.pin()
       let isOver = opened.first.isLast
@@ -161,15 +180,12 @@ const sandboxOf = (lease: Lease, limits: Limits, purpose: Purpose, timezone: str
         isOver ? Effect.void : Effect.ignore(use((driver) => driver.finish(opened.result)))
       )
       const next = use((driver) => driver.next(opened.result))
-      return rowsOf(
-        opened,
-        Effect.tap(next, (page) => (isOver = page.isLast))
-      )
+      return rowsOf({ ...opened, next: Effect.tap(next, (page) => (isOver = page.isLast)) })
     })
 
-  const answer: Sandbox["answer"] = (sql, parameters = [], shape = "any") =>
+  const lastResult = (sql: string, parameters: Parameters, shape: Shape, form: Form): Effect.Effect<Pages, EngineError> =>
     wait(lease, async () => {
-      const opened = await open(sql, parameters, shape, true)
+      const opened = await open(sql, parameters, shape, true, form)
       const ahead: Array<Promise<Page>> = []
       let last = Promise.resolve(opened.first)
 
@@ -191,7 +207,7 @@ const sandboxOf = (lease: Lease, limits: Limits, purpose: Purpose, timezone: str
         fetchAhead()
         return ahead.shift() ?? last
       })
-      return rowsOf(opened, next)
+      return { ...opened, next }
     })
 
   const run: Sandbox["run"] = (sql, parameters = []) =>
@@ -203,6 +219,7 @@ const sandboxOf = (lease: Lease, limits: Limits, purpose: Purpose, timezone: str
 
   return {
     timezone,
+    engineFolder: pool.root,
     get isolation() {
       return lease.isolation
     },
@@ -214,10 +231,16 @@ const sandboxOf = (lease: Lease, limits: Limits, purpose: Purpose, timezone: str
     uniqueName: (prefix) => `${prefix}_${(salt ??= randomUUID().replaceAll("-", "").slice(-16))}_${names++}`,
     run,
     stream,
-    answer,
+    answer: (sql, parameters = [], shape = "any") => Effect.map(lastResult(sql, parameters, shape, "values"), rowsOf),
+    answerInArrow: (sql, parameters) =>
+      Effect.map(lastResult(sql, parameters, "any", "arrow"), (pages) => streamOf(pages, ({ arrays }) => arrays)),
+    watchProgress: Effect.as(
+      run("SET enable_progress_bar = true; SET enable_progress_bar_print = false"),
+      Effect.promise(() => lease.progress().catch(() => 0))
+    ),
     rows: (sql, parameters = []) =>
       use(async (driver) => {
-        const { first, result } = await driver.open(bind(sql, parameters), undefined)
+        const { first, result } = await driver.open(bind(sql, parameters), undefined, "values")
         const pages = [first]
         while (pages.at(-1)?.isLast === false) pages.push(await driver.next(result))
         return pages.flatMap(({ batches }) => batches.flatMap(Batch.toRows))
@@ -253,7 +276,7 @@ export const make = (pool: Pool, limits: Limits, purpose: Purpose): Effect.Effec
       const lease = new Lease(pool, { caller, depth: waiting.length, isPaced: purpose.isPaced }, isolation, timezone)
       // It also frees the instance of a result that nobody reads.
       const timer = setTimeout(() => void lease.end(tooLong()), Math.min(limits.timeMs, longestTimerMs))
-      const sandbox = sandboxOf(lease, limits, purpose, timezone)
+      const sandbox = sandboxOf(lease, pool, limits, purpose, timezone)
       return [{ lease, sandbox, timer }, [...earlier.filter(({ isOver }) => !isOver), lease]]
     })
   )

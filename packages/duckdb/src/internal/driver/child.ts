@@ -40,10 +40,11 @@ const calls: { readonly [N in Name]: (...args: Arguments[N]) => Promise<Results[
   run: (statement) => driver.run(statement),
   ask: (sql) => driver.ask(sql),
   columns: async (statement) => pack(await driver.columns(statement)),
-  open: (statement, wait) => driver.open(statement, wait),
+  open: (statement, wait, form) => driver.open(statement, wait, form),
   next: (result) => driver.next(result),
   finish: (result) => driver.finish(result),
   append: (table, chunks) => driver.append(table, chunks),
+  progress: () => driver.progress(),
   cancel: () => driver.cancel(),
   close: async () => {
     await driver.close()

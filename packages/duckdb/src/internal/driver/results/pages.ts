@@ -4,8 +4,9 @@ import bindings from "@duckdb/node-bindings"
 import type { Batch, Column } from "@effect-iceberg/core/Batch"
 import { setImmediate as yieldToLoop } from "node:timers/promises"
 import { mebibyte } from "../../limits.js"
-import type { Page, TypedColumn } from "../Driver.js"
+import type { Form, Page, TypedColumn } from "../Driver.js"
 import { outOfMemory } from "../errors.js"
+import { type ArrowArray, toArrow } from "./arrow.js"
 import type { Cells } from "./Cells.js"
 import { distinctNames, readerOf } from "./vectors.js"
 
@@ -32,6 +33,7 @@ interface OpenChunk {
 /** `fetch` gives a streamed result's next chunk. Those of a whole result are in memory already. */
 export const pagerOf = (
   result: DuckDBResult,
+  form: Form,
   maxRowBytes: number,
   fetch: () => Promise<DuckDBDataChunk | null>
 ): Pager => {
@@ -65,34 +67,44 @@ export const pagerOf = (
     return [{ columns, rowCount: count, values }, bytes]
   }
 
-  if (result instanceof DuckDBMaterializedResult) {
-    const { chunkCount } = result
-    let index = 0
-    const next = async (): Promise<Page> => {
-      if (!isFirst) await yieldToLoop()
-      isFirst = false
-      const batches: Array<Batch> = []
-      for (let total = 0; total < pageBytes / 2 && (current !== undefined || index < chunkCount);) {
-        const [batch, bytes] = cut(current ?? begin(result.getChunk(index++)))
-        if (batch.rowCount > 0) batches.push(batch)
-        total += bytes
-      }
-      return { batches, isLast: current === undefined && index === chunkCount }
-    }
-    return { columns, next }
-  }
+  const whole = result instanceof DuckDBMaterializedResult ? result : undefined
+  const chunkCount = whole?.chunkCount ?? Infinity
+  let index = 0
+  let ahead = whole === undefined ? fetch() : undefined
 
-  let ahead = fetch()
-  const next = async (): Promise<Page> => {
-    if (current !== undefined) {
-      await yieldToLoop()
-      return { batches: [cut(current)[0]], isLast: false }
-    }
+  const nextChunk = async (): Promise<DuckDBDataChunk | null> => {
+    if (whole !== undefined) return index < chunkCount ? whole.getChunk(index++) : null
     const chunk = await ahead
-    if (chunk === null || chunk.rowCount === 0) return { batches: [], isLast: true }
+    if (!chunk?.rowCount) return null
     // DuckDB makes the next chunk while this one is converted.
     ahead = fetch()
-    return { batches: [cut(begin(chunk))[0]], isLast: false }
+    return chunk
+  }
+
+  const arraysOf = (chunk: DuckDBDataChunk): ReadonlyArray<ArrowArray> => {
+    const arrays = typed.map(({ type }, at) => toArrow(type, bindings.data_chunk_get_vector(chunk.chunk, at), chunk.rowCount))
+    chunk.reset()
+    return arrays
+  }
+
+  const next = async (): Promise<Page> => {
+    if (!isFirst && (whole !== undefined || current !== undefined)) await yieldToLoop()
+    isFirst = false
+    const batches: Array<Batch> = []
+    let total = 0
+    // A stream's rows do not wait for later ones, which may be long in coming.
+    do {
+      if (current === undefined) {
+        const chunk = await nextChunk()
+        if (chunk === null) return { batches, arrays: [], isLast: true }
+        if (form === "arrow") return { batches, arrays: [arraysOf(chunk)], isLast: false }
+        current = begin(chunk)
+      }
+      const [batch, bytes] = cut(current)
+      if (batch.rowCount > 0) batches.push(batch)
+      total += bytes
+    } while (whole !== undefined && total < pageBytes / 2)
+    return { batches, arrays: [], isLast: current === undefined && index === chunkCount }
   }
   return { columns, next }
 }

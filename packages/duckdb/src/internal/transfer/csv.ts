@@ -1,0 +1,192 @@
+/** CSV as rows of text. DuckDB finds the delimiter and splits the fields. */
+import { ExecutionFailure, type QueryError, RowMismatch } from "@effect-iceberg/core/QueryError"
+import { Invalid } from "@effect-iceberg/format/FormatError"
+import * as Effect from "effect/Effect"
+import { createReadStream } from "node:fs"
+import { text as readText } from "node:stream/consumers"
+import { mebibyte } from "../limits.js"
+import { quoteText } from "../sql/types.js"
+import { type Examination, type FileRows, lineNumber, type TextColumn, withoutNulls } from "./columns.js"
+import { doubtAbout, type Fields, headerIndex, isTotalsLine } from "./csvHeader.js"
+import { type LocalFile, notUtf8, option, unreadable } from "./sources.js"
+
+/**
+ * - `strict` takes only rows with all their fields, and is the one that runs on several threads.
+ * - `padded` also takes shorter rows, with NULL for each missing field and `''` for an empty one.
+ * - `lax` also takes line ends of several kinds, and with them a quote that is never closed.
+ */
+type Parser = "strict" | "padded" | "lax"
+
+interface Layout {
+  readonly delimiter: string
+  readonly skip: number
+  readonly width: number
+}
+
+const headRows = 50
+/** Room for the fields of a file whose width DuckDB could not find. */
+const brokenWidth = 256
+const quoting = `quote = '"', escape = '"', comment = '', header = false`
+const maxLine = `max_line_size = ${4 * mebibyte}, buffer_size = ${8 * mebibyte}`
+
+const fieldNames = (count: number): ReadonlyArray<string> => Array.from({ length: count }, (_, index) => `c${index}`)
+
+const trimmed = (field: string): string =>
+  `CASE WHEN starts_with(${field}, ' ') OR ends_with(${field}, ' ') OR ${field} = '' THEN nullif(trim(${field}), '') ELSE ${field} END`
+
+/** The padded parsers have one field more, to show a row that is too long. */
+const readSql = (path: string, { delimiter, skip, width }: Layout, parser: Parser, isExact = false): string => {
+  const columns = fieldNames(parser === "strict" ? width : width + 1).map((name) => `${name}: 'VARCHAR'`)
+  const manner =
+    parser === "strict"
+      ? `allow_quoted_nulls = ${!isExact}`
+      : `null_padding = true, parallel = false, nullstr = ${quoteText("\x01\x02none")}, strict_mode = ${parser === "padded"}`
+  return `read_csv(${quoteText(path)}, auto_detect = false, hive_partitioning = false, ${quoting}, ${maxLine},
+    delim = ${quoteText(delimiter)}, skip = ${skip}, columns = {${columns.join(", ")}}, ${manner})`
+}
+
+const explainFor =
+  ({ label }: LocalFile) =>
+  (error: QueryError): QueryError => {
+    if (!(error instanceof ExecutionFailure)) return error
+    if (error.reason.includes("Invalid unicode")) return notUtf8(label)
+    const line = /CSV Error on Line: (\d+)/.exec(error.reason)?.[1]
+    if (line === undefined) return error
+    const cause = /^(?:Value with unterminated quote|Expected Number of Columns|Maximum line size).*/m.exec(error.reason)?.[0] ?? ""
+    const problem = cause.startsWith("Value")
+      ? "has a quote that is not closed, or text after a closing quote"
+      : cause.startsWith("Maximum")
+        ? "is longer than 4 MiB"
+        : "has another number of fields than the header"
+    return new RowMismatch({ during: "write", reason: `line ${line} of ${label} ${problem}` })
+  }
+
+/** A file whose rows all have as many fields shows its delimiter most surely. */
+const sniff = Effect.fnUntraced(function* ({ options, path, sandbox }: Examination) {
+  const given = [options.delimiter && `delim = ${quoteText(options.delimiter)}`, options.skipLines && `skip = ${options.skipLines}`]
+  const ask = (manner: string) =>
+    Effect.map(
+      sandbox.rows(`SELECT Delimiter AS delimiter, len(Columns) AS width FROM sniff_csv(${quoteText(path)},
+        ${[quoting, maxLine, manner, ...given].filter(Boolean).join(", ")}, all_varchar = true, sample_size = 512)`),
+      ([row]) => ({ delimiter: typeof row?.["delimiter"] === "string" ? row["delimiter"] : ",", width: Number(row?.["width"]) })
+    )
+  return yield* ask("strict_mode = true").pipe(
+    Effect.filterOrFail(({ width }) => width > 1),
+    Effect.orElse(() => ask("null_padding = true, strict_mode = false")),
+    // One broken quote makes DuckDB fall back on a delimiter that the file never uses.
+    Effect.map((found) => (found.width > 1 || options.delimiter ? found : { delimiter: ",", width: brokenWidth }))
+  )
+})
+
+const breaksIn = (fields: Fields, pattern: RegExp): number => fields.join(",").match(pattern)?.length ?? 0
+
+const hasText = (line: string): boolean => line !== "" && line !== "\ufeff"
+
+/** Where the data begins, and the names of its columns. */
+const findHeader = Effect.fnUntraced(function* (examination: Examination) {
+  const { file, options, path, sandbox } = examination
+  const { delimiter, width } = yield* sniff(examination)
+  const skip = options.skipLines ?? 0
+  if (options.columns !== undefined) return { names: options.columns, layout: { delimiter, skip, width: options.columns.length } }
+
+  const head = yield* sandbox.rows(`FROM ${readSql(path, { delimiter, skip, width }, "lax")} LIMIT ${headRows}`)
+  const raw = head.map((row) => Object.values(row).filter((field) => typeof field === "string"))
+  const rows = raw.map((fields) => fields.map((field) => field.trim()))
+  const index = options.skipLines === undefined ? headerIndex(rows) : rows.findIndex((row) => row.some(Boolean))
+  const header = rows[index] ?? (yield* new Invalid({ reason: `${file.label} has no header and no rows` }))
+
+  // DuckDB gives no row for an empty line, but counts it among those to skip. A break within quotes counts for neither.
+  const passed = raw.slice(0, index + 1).flat()
+  let seen = 0
+  const lastLine = yield* lineNumber(file, index + 1 + breaksIn(passed, /[\r\n]+/g), (line) => ++seen > skip && hasText(line))
+  if (header.length === 1 && /[;\t|]/.test(header[0] ?? "") && options.delimiter === undefined) {
+    const reason = `The rows of ${file.label} do not show what separates their fields, perhaps for a quote that is not closed: give the ${option("delimiter")}`
+    return yield* new Invalid({ reason })
+  }
+  const doubt = options.skipLines === undefined ? doubtAbout(header, rows.slice(index + 1)) : undefined
+  if (doubt !== undefined) return yield* new Invalid({ reason: `Line ${lastLine} of ${file.label} should name the columns, but ${doubt}` })
+  return { names: header, layout: { delimiter, skip: lastLine - breaksIn(passed, /\r\n|[\r\n]/g), width: header.length } }
+})
+
+const checkNoTotals = Effect.fnUntraced(function* ({ label, path, size }: LocalFile) {
+  const tail = yield* Effect.tryPromise({
+    try: () => readText(createReadStream(path, { start: Math.max(0, size - 4096) })),
+    catch: unreadable(label)
+  })
+  const lines = tail.split(/[\r\n]+/).filter((line) => /[^\s,;|"]/.test(line))
+  if (lines.length < 3 || !isTotalsLine(lines.at(-1) ?? "")) return
+  const remedy = `Leave it out with ${option("footerRows")} 1, or keep it with 0`
+  return yield* new Invalid({ reason: `The last row of ${label} looks like totals. ${remedy}` })
+})
+
+const examine = Effect.fnUntraced(function* (examination: Examination) {
+  const { file, isCareful, options, path, sandbox } = examination
+  const { exact = false, footerRows } = options
+  const { layout, names } = yield* findHeader(examination)
+  if (footerRows === undefined) yield* checkNoTotals(file)
+
+  const fields = fieldNames(layout.width)
+  const isFilled = (all: ReadonlyArray<string>): string =>
+    // With one column, an empty line is how NULL is written.
+    exact ? "true" : `CASE ${all.map((field) => `WHEN ${field} > ' ~' OR trim(${field}) <> '' THEN true`).join(" ")} END`
+  const padded = fieldNames(layout.width + 1)
+  const numberedBy = (from: string, parser: Parser): string =>
+    // On one thread, DuckDB ends the file at a quote that is not closed, with a row that lacks fields or has none.
+    `FROM (SELECT *, row_number() OVER () AS ordinal FROM ${readSql(from, layout, parser)}) WHERE c0 IS NULL OR ${isFilled(padded)}`
+  const rowsBy = (from: string, parser: Parser): string =>
+    parser === "strict" ? `FROM ${readSql(from, layout, parser, exact)} WHERE ${isFilled(fields)}` : numberedBy(from, parser)
+
+  const count = (parser: Parser) =>
+    Effect.map(sandbox.rows(`SELECT count(*) AS count FROM (${rowsBy(path, parser)})`), ([row]) => ({ parser, count: Number(row?.["count"]) }))
+  const isOf = (pattern: RegExp) => (error: QueryError) => !exact && error instanceof ExecutionFailure && pattern.test(error.reason)
+  const found = !isCareful
+    ? { parser: "strict" as const, count: Infinity }
+    : yield* count("strict").pipe(
+        Effect.catchIf(isOf(/Expected Number of Columns/), () => count("padded")),
+        Effect.catchIf(isOf(/invalid state/), () => count("lax"))
+      )
+  const { parser } = found
+  const numbering = parser === "strict" ? "padded" : parser
+  const limit = footerRows ? `LIMIT ${Math.max(0, found.count - footerRows)}` : ""
+  const numbered = (from: string): string => `${numberedBy(from, numbering)} ${limit}`
+
+  const placeOf: FileRows["placeOf"] = Effect.fnUntraced(function* (where, from, ordinal) {
+    const [row] = yield* where.rows(
+      `SELECT sum(len(regexp_extract_all(concat_ws(',', ${padded.join(", ")}), '[\\r\\n]+'))) AS breaks
+       FROM (FROM ${readSql(from, layout, numbering)} LIMIT ${ordinal - 1})`
+    )
+    let seen = 0
+    return `line ${yield* lineNumber(file, ordinal + Number(row?.["breaks"]), (line) => ++seen > layout.skip && hasText(line))}`
+  })
+
+  if (parser !== "strict") {
+    const last = `c${layout.width - 1}`
+    const hasSwallowed = `contains(${last}, chr(10)) AND lead(ordinal) OVER () IS NULL`
+    const isOdd = `${last} IS NULL OR trim(c${layout.width}) <> '' OR ${parser === "lax" && hasSwallowed}`
+    const [odd] = yield* sandbox.rows(`FROM (SELECT ordinal, ${isOdd} AS odd FROM (${numbered(path)})) WHERE odd LIMIT 1`)
+    if (odd !== undefined) {
+      const place = yield* placeOf(sandbox, path, Number(odd["ordinal"]))
+      const reason = `${place} of ${file.label} does not have ${layout.width} fields as the header does, or has a quote that is not closed`
+      return yield* new RowMismatch({ during: "write", reason })
+    }
+  }
+
+  const columns = names.map((name, index): TextColumn => {
+    const raw = `c${index}`
+    const sql = withoutNulls(exact ? raw : trimmed(raw), options.nulls)
+    return { kind: "text", name: name.normalize() || `column${index + 1}`, isUnnamed: name === "", raw, sql }
+  })
+  return {
+    file,
+    columns,
+    // Where semicolons part the fields, that is often because commas stand in numbers.
+    usualSeparator: layout.delimiter === ";" ? undefined : ".",
+    rows: (from) => `${rowsBy(from, parser)} ${limit}`,
+    numbered,
+    placeOf,
+    explain: explainFor(file)
+  } satisfies FileRows
+})
+
+export const examineCsv = (examination: Examination): Effect.Effect<FileRows, QueryError> =>
+  Effect.mapError(examine(examination), explainFor(examination.file))

@@ -1,0 +1,75 @@
+/** JSON as rows of text: an array of objects, or one object after another. */
+import { ExecutionFailure, type QueryError, RowMismatch } from "@effect-iceberg/core/QueryError"
+import { Invalid } from "@effect-iceberg/format/FormatError"
+import * as Type from "@effect-iceberg/format/Type"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { quoteText } from "../sql/types.js"
+import { type Examination, type FileRows, lineNumber, type TextColumn, withoutNulls } from "./columns.js"
+import type { LocalFile } from "./sources.js"
+
+const numbers = new Map<unknown, Type.Type>([
+  ["UBIGINT", Type.long],
+  ["BIGINT", Type.long],
+  ["HUGEINT", Type.decimal(38, 0)],
+  ["DOUBLE", Type.double]
+])
+
+/** Of what `json_group_structure` gives. Values of several kinds become their text. */
+const typeOf = (structure: unknown): Type.Type => {
+  if (Array.isArray(structure)) return Type.list(typeOf(structure[0]))
+  if (Predicate.isRecord(structure) && Object.keys(structure).length > 0) {
+    return Type.struct(Object.entries(structure).map(([name, member]) => ({ name, type: typeOf(member) })))
+  }
+  return numbers.get(structure) ?? (structure === "BOOLEAN" ? Type.boolean : Type.string)
+}
+
+const pointerTo = (key: string): string => quoteText(`/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`)
+
+const explainFor =
+  ({ label }: LocalFile) =>
+  (error: QueryError): QueryError => {
+    const found = error instanceof ExecutionFailure && /Malformed JSON.* in (line|record\/value) (\d+): ([^.]*)/.exec(error.reason)
+    if (!found) return error
+    return new Invalid({ reason: `${label} is not valid JSON, near ${found[1] === "line" ? "line" : "record"} ${found[2]}: ${found[3]}` })
+  }
+
+const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: Examination) {
+  const read = (from: string): string => `read_json_objects(${quoteText(from)}, format = 'auto', hive_partitioning = false)`
+  const placeOf: FileRows["placeOf"] = (_, __, ordinal) =>
+    file.format === "ndjson"
+      ? Effect.map(lineNumber(file, ordinal, (line) => line.trim() !== ""), (line) => `line ${line}`)
+      : Effect.succeed(`record ${ordinal}`)
+
+  const [all] = yield* sandbox.rows(
+    `SELECT CAST(json_group_structure(json) AS VARCHAR) AS structure, bool_and(starts_with(json, '{')) AS "areObjects" FROM ${read(path)}`
+  )
+  if (all?.["areObjects"] === false) {
+    const [odd] = yield* sandbox.rows(
+      `FROM (SELECT row_number() OVER () AS ordinal, json FROM ${read(path)}) WHERE NOT starts_with(json, '{') LIMIT 1`
+    )
+    const place = yield* placeOf(sandbox, path, Number(odd?.["ordinal"]))
+    return yield* new RowMismatch({ during: "write", reason: `${place} of ${file.label} is not a JSON object` })
+  }
+  const structure: unknown = typeof all?.["structure"] === "string" ? JSON.parse(all["structure"]) : undefined
+  const members = Predicate.isRecord(structure) ? Object.entries(structure) : []
+
+  const columns = members.map(([name, member], index): TextColumn => {
+    const raw = `cells[${index + 1}]`
+    const declared = numbers.has(member) ? "number" : member === "VARCHAR" ? "string" : typeOf(member)
+    return { kind: "text", name, raw, sql: withoutNulls(raw, options.nulls), json: `json_extract(json, ${pointerTo(name)})`, declared }
+  })
+  const cells = members.length === 0 ? "NULL" : `json_extract_string(json, [${members.map(([name]) => pointerTo(name)).join(", ")}])`
+  return {
+    file,
+    columns,
+    usualSeparator: ".",
+    rows: (from) => `SELECT json, ${cells} AS cells FROM ${read(from)}`,
+    numbered: (from) => `SELECT json, ${cells} AS cells, row_number() OVER () AS ordinal FROM ${read(from)}`,
+    placeOf,
+    explain: explainFor(file)
+  } satisfies FileRows
+})
+
+export const examineJson = (examination: Examination): Effect.Effect<FileRows, QueryError> =>
+  Effect.mapError(examine(examination), explainFor(examination.file))

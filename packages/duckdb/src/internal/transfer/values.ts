@@ -1,0 +1,192 @@
+/** SQL that fits the text of a file to a column's type. DuckDB's own casts would round, cut and guess. */
+import * as Type from "@effect-iceberg/format/Type"
+import { foldSql } from "./columns.js"
+import { fold } from "../sql/names.js"
+import { literalSql, quoteName, quoteText, typeSql } from "../sql/types.js"
+import * as Spellings from "./spellings.js"
+import { letting, matches, type Spelling } from "./spellings.js"
+
+export interface Manner extends Spelling {
+  /** The type was chosen by some of the values, so a value that would have led to another does not fit. */
+  readonly isInferred: boolean
+  /** Its numbers have been through a double, as those of JSON have. */
+  readonly mayBeRounded: boolean
+}
+
+/** The value, and whether the text does not fit, in which case the value means nothing. */
+export interface Fitted {
+  readonly value: string
+  readonly misfits: string
+}
+
+const tryCast = (text: string, type: Type.Type): string => `TRY_CAST(${text} AS ${typeSql(type)})`
+
+const when = (condition: string, value: string): string => `CASE WHEN ${condition} THEN ${value} END`
+
+export const isNotFinite = (text: string): string => matches(text, "(?i)[+-]?(nan|inf|infinity)")
+
+/** A double would not give these digits back. */
+export const isTooPrecise = (plain: string): string =>
+  `(${Spellings.digitsOf(plain)} > 17 OR ${matches(plain, String.raw`[+-]?\d{16,}`)})`
+
+const number = (text: string, type: Type.Primitive, manner: Manner): string => {
+  const plain = Spellings.plainNumber(text, manner.decimalSeparator)
+  const allowed = manner.isInferred ? when(`NOT ${Spellings.isCode(text)}`, plain) : plain
+  if (Type.isFloating(type)) {
+    const finite = letting("digits", allowed, (digits) =>
+      when(`isfinite(${tryCast(digits, type)})${manner.isInferred ? ` AND NOT ${isTooPrecise(digits)}` : ""}`, tryCast(digits, type))
+    )
+    return `coalesce(${finite}, ${when(isNotFinite(text), tryCast(text, type))})`
+  }
+  const scale = type.kind === "decimal" ? type.scale : 0
+  return letting("digits", allowed, (digits) => {
+    const isExact = `${Spellings.scaleOf(digits)} <= ${scale}`
+    const isIntact = `(${Spellings.digitsOf(digits)} <= 15 OR ${matches(digits, String.raw`[+-]?\d+`)} OR NOT ${manner.mayBeRounded})`
+    return when(`${isExact} AND ${isIntact}`, tryCast(tryCast(digits, Type.decimal(38, scale)), type))
+  })
+}
+
+const moment = (text: string, type: Type.Primitive, manner: Manner): string =>
+  letting("iso", Spellings.plainMoment(text, manner), (iso) => {
+    if (type.kind === "date") return when(manner.isInferred ? `NOT ${Spellings.hasTime(iso)}` : Spellings.isMidnight(iso), tryCast(iso, type))
+    const inNanos = type.kind.endsWith("_ns")
+    const isExact = `NOT ${Spellings.isFinerThan(iso, inNanos ? 9 : 6)}`
+    if (type.kind.startsWith("timestamptz")) return when(isExact, tryCast(iso, type))
+    // An instant becomes the wall clock of the session's zone, as it does in SQL.
+    const local = manner.isInferred ? "NULL" : when(`NOT ${Spellings.isFinerThan(iso, 6)}`, tryCast(tryCast(tryCast(iso, Type.timestamptz), Type.timestamp), type))
+    return `CASE WHEN ${Spellings.hasZone(iso)} THEN ${local} WHEN ${isExact} THEN ${tryCast(iso, type)} END`
+  })
+
+const hex = (text: string): string => when(matches(text, "([[:xdigit:]]{2})*"), `from_hex(${text})`)
+
+/** NULL if the text does not fit. */
+const primitive = (text: string, type: Type.Primitive, manner: Manner): string => {
+  switch (type.kind) {
+    case "string":
+      return text
+    case "boolean":
+      return manner.isInferred ? when(matches(text, "(?i)true|false"), tryCast(text, type)) : tryCast(text, type)
+    case "int":
+    case "long":
+    case "float":
+    case "double":
+    case "decimal":
+      return number(text, type, manner)
+    case "date":
+    case "timestamp":
+    case "timestamptz":
+    case "timestamp_ns":
+    case "timestamptz_ns":
+      return moment(text, type, manner)
+    case "time":
+      return when(`${Spellings.isClock(text)} AND NOT ${Spellings.isFinerThan(text, 6)}`, tryCast(text, type))
+    case "binary":
+      return hex(text)
+    case "fixed":
+      return when(`strlen(${text}) = ${2 * type.length}`, hex(text))
+    case "unknown":
+      return "NULL"
+    case "uuid":
+      return tryCast(text, type)
+    case "opaque":
+      return Type.isGeometry(type) ? `coalesce(TRY(ST_GeomFromWKB(${hex(text)})), TRY(CAST(${text} AS GEOMETRY)))` : "NULL"
+  }
+}
+
+const anyOf = (list: string, item: string, condition: string): string =>
+  `coalesce(list_bool_or(list_transform(${list}, lambda ${item}: ${condition})), false)`
+
+/** `json` is of the type JSON. */
+export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitted => {
+  const { type } = field
+  const isNull = `coalesce(json_type(${json}) = 'NULL', true)`
+  const checked = (kind: string | undefined, value: string, misfits: string): Fitted => ({
+    value: when(`NOT ${isNull}`, value),
+    misfits: `CASE WHEN ${isNull} THEN ${field.required} ${kind === undefined ? "" : `WHEN json_type(${json}) <> '${kind}' THEN true`} ELSE ${misfits} END`
+  })
+  if (Type.isVariant(type)) return checked(undefined, `CAST(${json} AS VARIANT)`, "false")
+  if (Type.isPrimitive(type)) {
+    const value = letting("cell", `(${json} ->> '$')`, (text) => primitive(text, type, manner))
+    return checked(undefined, value, `${value} IS NULL`)
+  }
+
+  const item = `item_${field.id}`
+  if (type.kind === "list") {
+    const items = `json_extract(${json}, '$[*]')`
+    const { misfits, value } = fromJson(item, type.element, manner)
+    return checked("ARRAY", `list_transform(${items}, lambda ${item}: ${value})`, anyOf(items, item, misfits))
+  }
+
+  const [keys, values] = [`json_keys(${json})`, `json_extract(${json}, '$.*')`]
+  if (type.kind === "map") {
+    const key = fromJson(`to_json(${item})`, type.key, manner)
+    const entry = fromJson(item, type.value, manner)
+    const value = `map(list_transform(${keys}, lambda ${item}: ${key.value}), list_transform(${values}, lambda ${item}: ${entry.value}))`
+    return checked("OBJECT", value, `(${anyOf(keys, item, key.misfits)} OR ${anyOf(values, item, entry.misfits)})`)
+  }
+
+  const folded = `list_transform(${keys}, lambda name: ${foldSql("name")})`
+  const members = type.fields.map((member) => {
+    const place = `list_position(${folded}, ${quoteText(fold(member.name))})`
+    const given = (body: keyof Fitted): string =>
+      letting(item, `${values}[${place}]`, (value) => fromJson(value, member, manner)[body])
+    const fallback = member.writeDefault ?? null
+    return {
+      value: `${quoteName(member.name)} := CASE WHEN ${place} IS NULL THEN ${literalSql(member.type, fallback)} ELSE ${given("value")} END`,
+      misfits: fallback === null ? given("misfits") : `(${place} IS NOT NULL AND ${given("misfits")})`
+    }
+  })
+  const known = type.fields.map(({ name }) => quoteText(fold(name))).join(", ")
+  return checked(
+    "OBJECT",
+    `struct_pack(${members.map(({ value }) => value).join(", ")})`,
+    `(NOT list_has_all([${known}], ${folded}) OR ${members.map(({ misfits }) => misfits).join(" OR ")})`
+  )
+}
+
+/** `text` is NULL where the file has no value. What is nested is written in JSON. */
+export const fromText = (text: string, field: Type.Field, manner: Manner): Fitted => {
+  const { type } = field
+  if (Type.isPrimitive(type) && !Type.isVariant(type)) {
+    const value = type.kind === "string" ? text : letting("cell", text, (cell) => primitive(cell, type, manner))
+    return { value, misfits: `CASE WHEN ${text} IS NULL THEN ${field.required} ELSE ${value} IS NULL END` }
+  }
+  const { misfits, value } = fromJson(`TRY_CAST(${text} AS JSON)`, field, { ...manner, decimalSeparator: ".", mayBeRounded: true })
+  return { value, misfits: `(NOT coalesce(json_valid(${text}), true) OR ${misfits})` }
+}
+
+/**
+ * Whether a plain cast of the raw text gave the right value, as it does for nearly all of them. It is far cheaper than
+ * {@link fromText}, and where it is false or absent, that decides.
+ */
+export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Manner): string | undefined => {
+  const hasPoint = manner.decimalSeparator === "."
+  const printsAlike = `CAST(${cast} AS VARCHAR) = ${raw}`
+  const isIso = (pattern: string): string | undefined =>
+    manner.dateFormat === undefined ? `${raw} LIKE '${pattern}' AND ${cast} IS NOT NULL` : undefined
+  switch (type.kind) {
+    case "boolean":
+    case "int":
+    case "long":
+      return printsAlike
+    case "decimal":
+      return hasPoint && !manner.mayBeRounded ? printsAlike : undefined
+    case "float":
+    case "double": {
+      if (!hasPoint) return undefined
+      const isUsual = `isfinite(${cast}) AND NOT contains(${raw}, '_')`
+      if (!manner.isInferred) return isUsual
+      // From the first digit on, text sorts as numbers do: this leaves out signs, spaces and leading zeros.
+      const isNoCode = `(${raw} >= '1' OR starts_with(${raw}, '0.') OR ${raw} BETWEEN '-1' AND '-:' OR starts_with(${raw}, '-0.'))`
+      return `${isUsual} AND ${isNoCode} AND (strlen(${raw}) <= 15 OR (strlen(${raw}) <= 18 AND contains(${raw}, '.')))`
+    }
+    case "date":
+      return isIso("____-__-__")
+    case "timestamp":
+      return manner.dateFormat === undefined ? `CAST(${cast} AS VARCHAR) = replace(${raw}, 'T', ' ') AND isfinite(${cast})` : undefined
+    case "timestamptz":
+      return manner.dateFormat === undefined ? `${matches(raw, String.raw`\d{4}-\d\d-\d\d[T ][\d:]{8}(\.\d{1,6})?(Z|[+-][\d:]+)`)} AND ${cast} IS NOT NULL` : undefined
+    default:
+      return undefined
+  }
+}
