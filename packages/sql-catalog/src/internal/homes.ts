@@ -79,8 +79,9 @@ export const make = (sql: SqlClient, options: Options): Effect.Effect<Homes, Sql
     const originalOf = (subject: Subject): string | undefined => {
       const path = Locations.localPath(subject.location)
       if (path === undefined) return others.find((home) => home === subject.home)
+      if (Location.contains(given, path)) return undefined
       const real = Locations.realPath(path)
-      if (Location.contains(given, path) || Location.contains(folder, real)) return undefined
+      if (Location.contains(folder, real)) return undefined
       return others.find((home) => home === subject.home || Location.contains(home, real)) ?? twinOf(folder, subject)
     }
 

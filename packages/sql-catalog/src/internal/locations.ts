@@ -39,7 +39,8 @@ export const realPath = (path: string): string => Option.getOrElse(resolved(path
 export const isLinked = (location: string, root: string): boolean => {
   const [path, rootPath] = [localPath(location), localPath(root)]
   if (path === undefined || rootPath === undefined || !Location.contains(rootPath, path)) return false
-  return !Option.contains(resolved(path), Path.join(realPath(rootPath), Path.relative(rootPath, path)))
+  const real = Option.getOrUndefined(resolved(path))
+  return real !== path && real !== Path.join(realPath(rootPath), Path.relative(rootPath, path))
 }
 
 const maxSegmentLength = 96

@@ -7,6 +7,7 @@ import type { SqlError } from "@effect/sql/SqlError"
 import type { Fragment } from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
+import * as Lookup from "../private/Lookup.js"
 import type { CatalogEnvironment, Environment } from "./environment.js"
 import * as Kinds from "./kinds.js"
 import * as Locations from "./locations.js"
@@ -153,14 +154,23 @@ export const neighbours = (
     (rows) => rows.map((row) => row.location_key)
   )
 
+/** By the number of folders above. It finds an overlap, or anything to catch up on. */
+const doubtStatements: Array<string> = []
+
+const doubtStatement = (above: number): string =>
+  (doubtStatements[above] ??= `
+    SELECT 1 FROM iceberg_tables WHERE NOT (${Rows.atKey}) AND ((location_key >= $4 AND location_key < $5)
+      OR location_key IN (${["$4", ...Array.from({ length: above }, (_, index) => `$${index + 6}`)].join(", ")}))
+    UNION ALL SELECT 1 FROM iceberg_tables WHERE ${isUnlocated} LIMIT 1`)
+
 /** Whether another entry overlaps this folder, counting those that other programs have just added. */
-export const isShared = (env: CatalogEnvironment, identifier: Identifier.Identifier, key: string): Result<boolean> =>
-  Effect.gen(function* () {
-    // This runs with every load through the server, and usually finds neither an overlap nor anything to catch up on.
-    const doubts = yield* env.sql`
-      SELECT 1 FROM iceberg_tables WHERE ${overlapping(env, key)} AND NOT (${Rows.at(env, identifier)})
-      UNION ALL SELECT 1 FROM iceberg_tables WHERE ${env.sql.literal(isUnlocated)} LIMIT 1`
-    if (doubts.length === 0) return false
-    yield* catchUp(env)
-    return (yield* neighbours(env, identifier, key)).length > 0
-  })
+export const isShared = (env: CatalogEnvironment, identifier: Identifier.Identifier, key: string): Result<boolean> => {
+  // This runs with every load through the server, and usually finds no doubt.
+  const above = Locations.keysAbove(key)
+  const parameters = [...(Rows.keyOf(env.catalog, identifier) ?? ["", "", ""]), key, `${key.slice(0, -1)}0`, ...above]
+  return Effect.flatMap(Lookup.first(env.sql, doubtStatement(above.length), parameters), (doubt) =>
+    doubt === undefined
+      ? Effect.succeed(false)
+      : Effect.map(Effect.zipRight(catchUp(env), neighbours(env, identifier, key)), (others) => others.length > 0)
+  )
+}

@@ -3,6 +3,7 @@ import type { Identifier } from "@effect-iceberg/format/Identifier"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { Fragment } from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
+import * as Lookup from "../private/Lookup.js"
 import type { CatalogEnvironment, Environment } from "./environment.js"
 import type { EntryType, Metadata, Stored } from "./kinds.js"
 import * as Names from "./names.js"
@@ -44,12 +45,20 @@ interface Columns extends Omit<Row, "outsideFolders" | "isOwned" | "isServed"> {
   readonly served: number | null
 }
 
-/** Selects one entry, or none if its name could not be stored. */
-export const at = ({ sql, catalog }: CatalogEnvironment, { namespace, name }: Identifier): Fragment => {
+/** The primary key's three values, or `undefined` for a name that could not be stored. */
+export const keyOf = (catalog: string, { namespace, name }: Identifier): readonly [string, string, string] | undefined => {
   const stored = Names.stored(namespace)
-  if (stored === undefined || !Names.isStorable(name)) return sql`1 = 0`
-  return sql`catalog_name = ${catalog} AND table_namespace = ${stored} AND table_name = ${name}`
+  return stored === undefined || !Names.isStorable(name) ? undefined : [catalog, stored, name]
 }
+
+/** Selects one entry, or none if its name could not be stored. */
+export const at = ({ sql, catalog }: CatalogEnvironment, identifier: Identifier): Fragment => {
+  const key = keyOf(catalog, identifier)
+  return key ? sql`catalog_name = ${key[0]} AND table_namespace = ${key[1]} AND table_name = ${key[2]}` : sql`1 = 0`
+}
+
+/** As {@link at}, for a `Lookup` whose first parameters are the key. */
+export const atKey = "catalog_name = $1 AND table_namespace = $2 AND table_name = $3"
 
 /** Rows from before views existed have no type. */
 const typeColumn = "COALESCE(iceberg_type, 'TABLE')"
@@ -81,8 +90,12 @@ export const select = ({ sql }: Environment, condition: Fragment): Effect.Effect
     rows.map(rowOf)
   )
 
-export const find = (env: CatalogEnvironment, identifier: Identifier): Effect.Effect<Row | undefined, SqlError> =>
-  Effect.map(select(env, at(env, identifier)), ([row]) => row)
+const selectOne = `SELECT ${columns} FROM iceberg_tables WHERE ${atKey}`
+
+export const find = (env: CatalogEnvironment, identifier: Identifier): Effect.Effect<Row | undefined, SqlError> => {
+  const key = keyOf(env.catalog, identifier)
+  return key ? Effect.map(Lookup.first<Columns>(env.sql, selectOne, key), (row) => row && rowOf(row)) : Effect.succeed(undefined)
+}
 
 export const names = (
   { sql, catalog }: CatalogEnvironment,

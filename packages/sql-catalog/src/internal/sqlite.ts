@@ -15,6 +15,7 @@ import Libsql from "libsql"
 import { LRUCache } from "lru-cache"
 import { chmodSync, closeSync, existsSync, openSync, statSync } from "node:fs"
 import { setTimeout } from "node:timers/promises"
+import * as Lookup from "../private/Lookup.js"
 
 const busyTimeoutMs = 30_000
 
@@ -145,6 +146,17 @@ const makeShared = (db: Libsql.Database, run: Run, acquirer: Effect.Effect<Conne
     })
   )
 
+/** An open transaction may be another fiber's. A failure is left for the ordinary way to wait out or report. */
+const makeDirect =
+  (db: Libsql.Database, run: Run): Lookup.Direct =>
+  (sql, params) => {
+    try {
+      return inTransaction(db) ? undefined : run(sql, params)
+    } catch {
+      return undefined
+    }
+  }
+
 /** The checkpoint leaves everything in the main file, for whoever copies it. */
 const close = (db: Libsql.Database): Effect.Effect<void> =>
   attempt(() => db.exec("PRAGMA wal_checkpoint(TRUNCATE)")).pipe(
@@ -177,11 +189,13 @@ export const make = (path: string): Effect.Effect<SqlClient.SqlClient, SqlError,
 
     const run = makeRun(db)
     const transactionAcquirer = makeAcquirer(db, run)
-    return yield* SqlClient.make({
+    const sql = yield* SqlClient.make({
       acquirer: Effect.succeed(makeShared(db, run, transactionAcquirer)),
       transactionAcquirer,
       compiler: Statement.makeCompilerSqlite(),
       beginTransaction: "BEGIN IMMEDIATE",
       spanAttributes: [["db.system.name", "sqlite"]]
     }).pipe(Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make))
+    Lookup.register(sql, makeDirect(db, run))
+    return sql
   })
