@@ -185,7 +185,7 @@ describe("masks", () => {
         restricted({ masks: cases.map(([mask], at) => [`c${at}`, mask]) }),
         inNewYork
       )
-      expect(row).toEqual(cases.map(([, , , masked]) => masked))
+      cases.forEach(([mask, type, , masked], at) => expect(row[at], `${mask} on ${type}`).toEqual(masked))
     })
   )
 

@@ -2,6 +2,7 @@
 import type { Mask } from "@effect-iceberg/format/ReadRestrictions"
 import * as Type from "@effect-iceberg/format/Type"
 import { literalSql, quoteName, typeSql } from "../sql/types.js"
+import { convert } from "./conversions.js"
 
 export interface Masks {
   readonly byId: ReadonlyMap<number, Mask>
@@ -44,9 +45,9 @@ const fixedValue = (type: Type.Type): Type.Default => {
 }
 
 /** `date_trunc` would round nanoseconds, and cut a zoned value in the session's zone. Going by the date does neither. */
-const truncated = (value: string, { kind }: Type.Type, period: "year" | "month"): string => {
-  const isZoned = kind.startsWith("timestamptz")
-  const day = `CAST(${isZoned ? `timezone('UTC', ${value})` : value} AS DATE)`
+const truncated = (value: string, type: Type.Type, period: "year" | "month"): string => {
+  const isZoned = type.kind.startsWith("timestamptz")
+  const day = `CAST(${Type.isPrimitive(type) ? convert(value, type, Type.date, false) : "NULL"} AS DATE)`
   const start = `date_trunc('${period}', ${day})`
   return isZoned ? `timezone('UTC', ${start})` : start
 }
