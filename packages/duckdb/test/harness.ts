@@ -1,4 +1,4 @@
-import { Query, Scan, Session, SessionCatalog, SessionContext, sql } from "@effect-iceberg/core"
+import { Policy, Query, Scan, Session, SessionCatalog, SessionContext, sql } from "@effect-iceberg/core"
 import { PartitionSpec } from "@effect-iceberg/format"
 import { Lakehouse } from "@effect-iceberg/testing"
 import { Effect, Either, FastCheck as fc, Layer, ManagedRuntime } from "effect"
@@ -69,3 +69,19 @@ export const modes = (version, mode) =>
 export const layouts = [2, 3].flatMap((version) => ["copy-on-write", "merge-on-read"].map((mode) => [version, mode]))
 
 export const inAnyOrder = (items) => items.map((item) => fc.stringify(item)).sort()
+
+const rules = new WeakMap()
+
+/** For {@link lakeWith}. It restricts the sessions of {@link restricted}, and no other. */
+export const policy = Policy.layer((session, table) => {
+  const rule = rules.get(session)
+  return typeof rule === "function" ? rule(table) : rule
+})
+
+/** Runs an effect in the same namespace under these restrictions, or those that a function gives for each table. */
+export const restricted = (restrictions) => (effect) =>
+  Effect.flatMap(Session.current, ({ properties }) => {
+    const session = SessionContext.make({ identity: "bob", properties })
+    rules.set(session, restrictions)
+    return Session.withSession(effect, session)
+  })
