@@ -155,3 +155,22 @@ DELETE FROM t RETURNING (SELECT max(id) FROM t);
 -- error: ^ExecutionFailure
 DELETE FROM t RETURNING ('x' || id)::INT;
 DELETE FROM t RETURNING * EXCLUDE (s);
+
+-- case: sets a nested column to NULL, and from text
+CREATE TABLE t AS SELECT range AS id, {a: 1} AS s, [{a: 1}] AS l, MAP {'k': {a: 1}} AS m FROM range(3);
+UPDATE t SET s = NULL, l = NULL, m = NULL WHERE id = 0;
+UPDATE t SET s = '{a: 2}', l = [], m = MAP {} WHERE id = 1;
+MERGE INTO t USING range(2, 4) r(id) USING (id) WHEN MATCHED THEN UPDATE SET l = [NULL] WHEN NOT MATCHED THEN INSERT VALUES (id, NULL, NULL, NULL);
+
+-- case: carries variants and geometries through every change
+-- judge: none
+CREATE TABLE t WITH ('format-version' = 3, 'write.merge.mode' = 'merge-on-read') AS
+  SELECT range AS id, {n: range}::VARIANT AS v, ('POINT (' || range || ' 0)')::GEOMETRY AS g FROM range(4);
+UPDATE t SET v = [id]::VARIANT WHERE id = 0;
+DELETE FROM t WHERE v.n = 1;
+MERGE INTO t USING (SELECT range AS id, 'x'::VARIANT AS v FROM range(3, 5)) s USING (id)
+  WHEN MATCHED THEN UPDATE SET g = 'POINT (9 9)' WHEN NOT MATCHED THEN INSERT BY NAME;
+-- rows: [[2, true]]
+INSERT INTO t (id, v) VALUES (2, true) ON CONFLICT (id) DO UPDATE SET v = excluded.v RETURNING id, v;
+-- rows: [[0, [0], "POINT (0 0)"], [2, true, "POINT (2 0)"], [3, {"n": 3}, "POINT (9 9)"], [4, "x", null]]
+SELECT id, v, g::TEXT FROM t;

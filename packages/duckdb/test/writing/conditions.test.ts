@@ -29,6 +29,15 @@ describe("a condition", () => {
   )
 
   it(
+    "of Write may hold an empty list",
+    inLake(function* () {
+      yield* run("CREATE TABLE t AS SELECT 1 AS id")
+      expect((yield* Write.delete("t", { where: sql`id IN ${sql.list([])}` })).rowsDeleted).toBe(0)
+      expect((yield* Write.update("t", { set: { id: 2 }, where: sql`id NOT IN ${sql.list([])}` })).rowsUpdated).toBe(1)
+    })
+  )
+
+  it(
     "takes a word such as user for the column of another table",
     inLake(function* () {
       yield* run(`CREATE TABLE t AS SELECT 'ann' AS owner; CREATE TABLE u AS SELECT 'ann' AS "user"`)

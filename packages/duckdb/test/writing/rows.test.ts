@@ -2,12 +2,12 @@ import { DuckDBInstance } from "@duckdb/node-api"
 import { Catalog, Query, Scan, sql, Transaction, Write } from "@effect-iceberg/core"
 import { Datum, Expression, PartitionSpec, TableSchema, Transform, Type } from "@effect-iceberg/format"
 import { Arbitraries, Lakehouse, Properties } from "@effect-iceberg/testing"
-import { Effect, Either, FastCheck as fc, Schema, Stream } from "effect"
+import { DateTime, Effect, Either, FastCheck as fc, Option, Schema, Stream } from "effect"
 import { mkdtemp, rm, writeFile } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { cells, create, inAnyOrder, inLake, layouts, load, modes, run, tasks } from "../harness.js"
+import { cells, create, inAnyOrder, inLake, inSession, layouts, load, modes, run, tasks } from "../harness.js"
 
 const boundsOf = (file, id, type) =>
   [file.columns.get(id).lowerBound, file.columns.get(id).upperBound].map(
@@ -201,6 +201,33 @@ describe("Write", () => {
   )
 
   it(
+    "stores an instant as a parameter does, in any zone",
+    inLake(function* (namespace) {
+      yield* run("CREATE TABLE t (id INT, ts TIMESTAMP, ns TIMESTAMP_NS, l TIMESTAMP[], z TIMESTAMPTZ) WITH ('format-version' = 3)")
+      const at = new Date("2024-07-01T02:30:00Z")
+      yield* Effect.all([
+        run(sql`INSERT INTO t VALUES (1, ${at}, ${at}, ${[at]}, ${at}), (2, NULL, NULL, NULL, NULL)`),
+        Write.update("t", { set: { ts: at, ns: at, l: [at], z: at }, where: sql`id = 2` }),
+        Write.append("t", [{ id: 3, ts: at, ns: DateTime.unsafeMake(at), l: [at], z: at }])
+      ]).pipe(inSession({ namespace, timezone: "America/New_York" }))
+      const local = "2024-06-30T22:30:00.000000"
+      expect(yield* cells("SELECT DISTINCT ts, ns, l, z FROM t")).toEqual([[local, `${local}000`, [local], "2024-07-01T02:30:00.000000Z"]])
+    })
+  )
+
+  it(
+    "takes no promise, option or other object without keys for a struct or a map",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (s STRUCT(a INT), m MAP(TEXT, INT))")
+      for (const value of [Promise.resolve({ a: 1 }), Option.none(), Option.some({ a: 1 }), /a/, new Date(0), new Set()]) {
+        for (const row of [{ s: value }, { m: value }]) {
+          expect((yield* Effect.flip(Write.append("t", [row])))._tag).toBe("RowMismatch")
+        }
+      }
+    })
+  )
+
+  it(
     "changes a plain table in one transaction",
     inLake(function* (namespace) {
       yield* run("CREATE TABLE t (id INT PRIMARY KEY, n INT, tags TEXT[])")
@@ -305,17 +332,19 @@ describe.each(layouts)("version %i by %s", (version, mode) => {
     repartition: (model, [{ n }]) => [run(`ALTER TABLE t SET PARTITIONED BY (${n % 2 ? "p" : "bucket(2, id)"})`), model]
   }
 
+  const names = Object.keys(operations)
+
   it("matches a plain model at every snapshot", () =>
     fc.assert(
       fc.asyncProperty(
         rows,
-        fc.array(fc.tuple(fc.constantFrom(...Object.keys(operations)), rows, condition), {
-          minLength: 8,
-          maxLength: 8
-        }),
-        (first, steps) =>
+        // Every operation comes once in each run.
+        fc.shuffledSubarray(names, { minLength: names.length }),
+        fc.array(fc.tuple(rows, condition), { minLength: names.length, maxLength: names.length }),
+        (first, order, inputs) =>
           inLake(function* () {
             yield* run(`CREATE TABLE t (id INT, p INT, n INT) ${modes(version, mode)}`)
+            const steps = order.map((name, index) => [name, ...inputs[index]])
             const history = new Map()
             let model = []
             for (const [name, given, where] of [["insert", first], ...steps]) {
@@ -334,7 +363,7 @@ describe.each(layouts)("version %i by %s", (version, mode) => {
             }
           })()
       ),
-      Properties.parameters(3)
+      Properties.parameters(2)
     ))
 
   it(

@@ -102,7 +102,8 @@ const isPlainObject = (value: unknown): value is Readonly<Record<string, unknown
   Predicate.isRecord(value) &&
   Object.prototype.toString.call(value) === "[object Object]" &&
   !(Symbol.iterator in value) &&
-  !Predicate.isPromiseLike(value)
+  !Predicate.isPromiseLike(value) &&
+  !Effect.isEffect(value)
 
 const isLocal = ({ kind }: Type.Primitive): boolean =>
   kind === "date" || kind === "timestamp" || kind === "timestamp_ns"

@@ -79,8 +79,6 @@ export const keep = <R>({ parameters, sandbox }: Sink<R>, query: string): Effect
   return Effect.as(sandbox.run(`CREATE TEMP TABLE ${name} AS ${query}`, parameters), name)
 }
 
-export { sum } from "../numbers.js"
-
 export const noRows: Counts = { rowsInserted: 0, rowsUpdated: 0, rowsDeleted: 0 }
 
 /** The names under which a write reads the metadata columns. */

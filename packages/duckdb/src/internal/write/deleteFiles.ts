@@ -8,7 +8,6 @@ import * as MetadataColumns from "@effect-iceberg/format/MetadataColumns"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as Transform from "@effect-iceberg/format/Transform"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { quoteText } from "../sql/types.js"
@@ -101,11 +100,14 @@ const fewPositions = 10_000
  */
 const worthMerging = ({ deletes, file }: Task, count: number): ReadonlyArray<DataFile> => {
   const own = deletes.filter(({ referencedDataFile }) => referencedDataFile === file.location)
+  const merged: Array<DataFile> = []
   let total = count
-  return Arr.takeWhile(
-    own.toSorted((a, b) => a.recordCount - b.recordCount),
-    ({ recordCount }) => recordCount <= Math.max(fewPositions, 2 * ((total += recordCount) - recordCount))
-  )
+  for (const earlier of own.toSorted((a, b) => a.recordCount - b.recordCount)) {
+    if (earlier.recordCount > Math.max(fewPositions, 2 * total)) break
+    merged.push(earlier)
+    total += earlier.recordCount
+  }
+  return merged
 }
 
 export interface Deletions {

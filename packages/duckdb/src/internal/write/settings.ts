@@ -7,9 +7,6 @@ import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
 
-export type { MetricsMode } from "@effect-iceberg/format/TableProperties"
-export { mebibyte } from "../limits.js"
-
 export interface FileSettings {
   readonly codec: string
   readonly level: number | undefined
