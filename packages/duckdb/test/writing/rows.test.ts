@@ -180,14 +180,14 @@ describe("Write", () => {
       const before = yield* Lakehouse.files
       expect(yield* Effect.flip(Write.append("t", Stream.concat(rows, Stream.fail("cut")), { schema }))).toBe("cut")
       for (const [row, message] of [
-        [{ id: 1.5 }, /id: 1.5/],
+        [{ id: 1.5 }, /id: long cannot hold/],
         [{}, /id: is required/],
         [{ id: 1, typo: 1 }, /typo/],
         [7, /object/]
       ]) {
         expect(yield* Effect.flip(Write.append("t", [row]))).toMatchObject({
           _tag: "RowMismatch",
-          reason: expect.stringMatching(message)
+          message: expect.stringMatching(message)
         })
       }
       expect(yield* Lakehouse.files).toEqual(before)

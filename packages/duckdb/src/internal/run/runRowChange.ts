@@ -1,6 +1,5 @@
 /** Runs the statements that change rows. */
 import { collect } from "@effect-iceberg/core/private/Results"
-import type { Result } from "@effect-iceberg/core/QueryEngine"
 import type { Session } from "@effect-iceberg/core/Session"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
@@ -93,6 +92,3 @@ export const changeRows = (run: Run, statement: RowChange): Running =>
     const held = yield* collect(batches, (batch) => Effect.succeed([batch]))
     return { columns, batches: Stream.fromIterable(held), write }
   })
-
-export const runRowChange = (run: Run, statement: RowChange): Running<Result["write"]> =>
-  Effect.map(changeRows(run, statement), ({ write }) => write)

@@ -112,7 +112,7 @@ const onConflict = (cursor: Cursor): OnConflict => {
   return { keys, outcome: assignments(cursor, "WHERE", "RETURNING"), condition: where(cursor) }
 }
 
-export const insert = (cursor: Cursor, _prefix?: Fragment): Insert => {
+export const insert = (cursor: Cursor): Insert => {
   const mode = cursor.expect("INTO", "OVERWRITE", "OR REPLACE INTO", "OR IGNORE INTO")
   if (mode === "OVERWRITE") cursor.accept("INTO", "TABLE")
   const head = { kind: "insert", target: Parts.target(cursor, "needs-as"), columns: columns(cursor) } as const
@@ -128,7 +128,7 @@ export const insert = (cursor: Cursor, _prefix?: Fragment): Insert => {
   return { ...head, with: withClause(cursor), rows: body, replace, onConflict: conflict, returning: returning(cursor) }
 }
 
-export const deleteFrom = (cursor: Cursor, _prefix?: Fragment): Modify => ({
+export const deleteFrom = (cursor: Cursor): Modify => ({
   kind: "modify",
   with: withClause(cursor),
   target: Parts.target(cursor, ["USING", "WHERE", "RETURNING"]),
@@ -151,7 +151,7 @@ export const truncate = (cursor: Cursor): Modify => {
   }
 }
 
-export const update = (cursor: Cursor, _prefix?: Fragment): Modify => {
+export const update = (cursor: Cursor): Modify => {
   const target = Parts.target(cursor, ["SET"])
   cursor.expect("SET")
   return {
@@ -232,7 +232,7 @@ const when = (cursor: Cursor): When => {
   return { side, condition, outcome: outcome(cursor, side) }
 }
 
-export const merge = (cursor: Cursor, _prefix?: Fragment): Merge => {
+export const merge = (cursor: Cursor): Merge => {
   const target = Parts.target(cursor, ["USING"])
   cursor.expect("USING")
   const source = mergeSource(cursor)

@@ -24,7 +24,6 @@ export interface Destination<R> {
 
 export interface Workspace<R> extends Destination<R>, Query.Context<R> {
   readonly parameters: ReadonlyArray<Parameter>
-  readonly prepare?: (text: string, locals?: ReadonlyArray<string>) => unknown
   /** The statement's leading `WITH` clause. */
   readonly with?: With | undefined
   /** The temporary tables that the statement's SQL has been made to name. */
