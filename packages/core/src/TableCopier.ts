@@ -7,7 +7,7 @@ import type { QueryError } from "./QueryError.js"
 import type * as Scan from "./Scan.js"
 import type { Table } from "./Table.js"
 
-/** Which rows to copy, and where to. */
+/** Which rows to copy, and where to. `appendedAfter` passes over the snapshots that are no appends. */
 export interface Options<R> extends Pick<Scan.Options, "at" | "appendedAfter"> {
   readonly folder: string
   /** Reaches `folder`. What a copy that failed has written stays there. */

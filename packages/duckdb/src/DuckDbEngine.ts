@@ -6,6 +6,7 @@ import * as Policies from "@effect-iceberg/core/private/Policies"
 import * as QueryEngine from "@effect-iceberg/core/QueryEngine"
 import type { LimitExceeded } from "@effect-iceberg/core/QueryError"
 import * as Sql from "@effect-iceberg/core/Sql"
+import { TableCopier } from "@effect-iceberg/core/TableCopier"
 import { TableReader } from "@effect-iceberg/core/TableReader"
 import * as TableWriter from "@effect-iceberg/core/TableWriter"
 import * as Config from "effect/Config"
@@ -20,6 +21,7 @@ import { availableParallelism, tmpdir } from "node:os"
 import { excessOf } from "./internal/driver/parameters.js"
 import * as Engine from "./internal/Engine.js"
 import { defaultThresholds, gibibyte, type Limits, mebibyte, thresholds, type Tuned } from "./internal/limits.js"
+import * as Copier from "./internal/run/tableCopier.js"
 import * as Reader from "./internal/run/tableReader.js"
 import { execute } from "./internal/run/execute.js"
 import * as Writer from "./internal/run/tableWriter.js"
@@ -166,3 +168,10 @@ export const config: Config.Config<Options> = Config.all({
 
 /** As {@link layer}, with the options of {@link config}. */
 export const layerConfig: Layer.Layer<Services, ConfigError, Catalogs> = Layer.unwrapEffect(Effect.map(config, layer))
+
+/** The engine that a catalog server needs in order to serve restricted callers. Provide it to `Server.layer`. */
+export const layerCopier = (options: Options = {}): Layer.Layer<TableCopier> =>
+  Engine.make(options.temporaryDirectory ?? tmpdir(), limitsOf(options)).pipe(
+    Effect.map((engineFor) => Copier.make(engineFor({ isUnsafe: false, isPaced: false, isReadOnly: false }))),
+    Layer.scoped(TableCopier)
+  )

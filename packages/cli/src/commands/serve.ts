@@ -1,6 +1,9 @@
+import { TableCopier } from "@effect-iceberg/core/TableCopier"
 import * as Server from "@effect-iceberg/server/Server"
+import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { readFile } from "node:fs/promises"
 import {
@@ -57,6 +60,22 @@ const tlsOf = ({
     ? Effect.succeed(undefined)
     : Effect.all({ cert: readPem(cert, "--tls-cert"), key: Effect.map(readPem(key, "--tls-key"), Redacted.make) })
 
+/** Most servers have no restricted caller, so the engine starts with the first one. */
+const lazyCopier = Layer.scoped(
+  TableCopier,
+  Effect.gen(function* () {
+    const scope = yield* Effect.scope
+    const services = yield* Effect.promise(() => import("@effect-iceberg/duckdb/DuckDbEngine")).pipe(
+      Effect.flatMap(({ layerCopier }) => Layer.buildWithScope(layerCopier(), scope)),
+      Effect.uninterruptible,
+      Effect.cached
+    )
+    return TableCopier.of({
+      copy: (table, options) => Effect.flatMap(services, (built) => Context.get(built, TableCopier).copy(table, options))
+    })
+  })
+)
+
 export const serve: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, flags)
   yield* atMost(0, positionals)
@@ -88,7 +107,7 @@ export const serve: Command = Effect.fnUntraced(function* (args) {
     Effect.tap(({ metricsUrl }) => (metricsUrl === undefined ? Effect.void : say(`metrics at ${metricsUrl}`))),
     Effect.flatMap(({ url }) => print(`listening on ${url}\n`)),
     Effect.zipRight(Effect.never),
-    Effect.provide(server),
+    Effect.provide(Layer.provide(server, lazyCopier)),
     withServerLog,
     // The binary has no exporter, so nobody would see a span.
     Effect.withTracerEnabled(false)

@@ -4,6 +4,7 @@ import { changes } from "./changes.js"
 import { evolution } from "./evolution.js"
 import { history } from "./history.js"
 import { keyless } from "./keyless.js"
+import { restricted } from "./restricted.js"
 import { rowChanges } from "./rowChanges.js"
 import { services } from "./Spark.js"
 import { types } from "./types.js"
@@ -17,4 +18,5 @@ layer(services, { excludeTestServices: true, timeout: "15 minutes" })((it) => {
   describe("changelog", () => changes(it))
   describe("variants", () => variants(it))
   describe("on MinIO", () => keyless(it))
+  describe("as a restricted user", () => restricted(it))
 })

@@ -47,7 +47,7 @@ const copy = <R>(
 ): Effect.Effect<ReadonlyArray<DataFile>, QueryError, R> =>
   Effect.gen(function* () {
     const { appendedAfter, at, maxScanBytes } = options
-    const scan = { table, at, appendedAfter }
+    const scan = { table, at, appendedAfter, skipOverwrites: true }
     const tasks = yield* TableScan.plan(scan)
     if (sum(tasks, ({ file }) => file.sizeInBytes) > maxScanBytes) {
       return yield* new LimitExceeded({ limit: "fetch", reason: `the copy would read more than ${maxScanBytes} bytes` })

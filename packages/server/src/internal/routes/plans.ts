@@ -99,7 +99,8 @@ const tasksOf = (
     const statistics = (request["stats-fields"] ?? []).length > 0
 
     if (!isFiltered(call, table)) {
-      const tasks = FileScan.tasks(table, { at, appendedAfter, filter, statistics })
+      // Between two snapshots, the protocol asks for the appends alone.
+      const tasks = FileScan.tasks(table, { at, appendedAfter, skipOverwrites: true, filter, statistics })
       return Array.from(yield* tasks.pipe(Stream.drop(offset), Stream.take(size), Stream.runCollect))
     }
     const selection = {
