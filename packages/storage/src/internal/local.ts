@@ -5,8 +5,10 @@ import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
+import { closeSync, fsync, linkSync, openSync, renameSync, writeFileSync } from "node:fs"
 import * as Fs from "node:fs/promises"
 import * as Path from "node:path"
+import { promisify } from "node:util"
 import type { Local } from "../Location.js"
 import type { Entry, Named, Store } from "./Store.js"
 
@@ -54,7 +56,35 @@ const readExactly = async (handle: Fs.FileHandle, offset: number, length: number
   return bytes
 }
 
-const sync = (path: string): Promise<void> => withFile(path, "r", (handle) => handle.sync())
+/** Up to this size, a write to the page cache takes less time than a trip to a thread. */
+const smallBytes = 1 << 20
+
+const flush = promisify(fsync)
+
+/** Only the wait for the disk goes to a thread. Opening, linking and renaming cost less than the trip would. */
+const sync = async (path: string, flags = "r", fill?: (descriptor: number) => void): Promise<void> => {
+  const descriptor = openSync(path, flags)
+  try {
+    fill?.(descriptor)
+    await flush(descriptor)
+  } finally {
+    closeSync(descriptor)
+  }
+}
+
+const create = (path: string, content: Uint8Array): Promise<void> =>
+  content.length <= smallBytes
+    ? sync(path, "wx", (descriptor) => writeFileSync(descriptor, content))
+    : Fs.writeFile(path, content, { flag: "wx", flush: true })
+
+/** A link is refused across file systems, and by some of them. */
+const linkOrCopy = async (from: string, to: string): Promise<void> => {
+  try {
+    linkSync(from, to)
+  } catch {
+    await Fs.copyFile(from, to, Fs.constants.COPYFILE_FICLONE)
+  }
+}
 
 // Windows cannot open a folder, and journals its entries anyway.
 const syncFolder = (path: string): Promise<void> => (process.platform === "win32" ? Promise.resolve() : sync(path))
@@ -66,14 +96,14 @@ const makeFolder = async (folder: string): Promise<void> => {
   for (let made = folder; made.length >= first.length; made = Path.dirname(made)) await syncFolder(Path.dirname(made))
 }
 
-/** Creates a file in a folder that is made first, and again if a deletion has just removed it as empty. */
-const createIn = async <A>(path: string, create: () => Promise<A>, tries = 5): Promise<A> => {
+/** Creates a file, and its folder if that is missing. A deletion may remove the folder again as empty. */
+const createIn = async <A>(path: string, make: () => Promise<A>, tries = 6): Promise<A> => {
   try {
-    await makeFolder(Path.dirname(path))
-    return await create()
+    return await make()
   } catch (error) {
     if (codeOf(error) !== "ENOENT" || tries === 1) throw error
-    return createIn(path, create, tries - 1)
+    await unlessMissing(makeFolder(Path.dirname(path)))
+    return createIn(path, make, tries - 1)
   }
 }
 
@@ -95,7 +125,7 @@ const publish = <E, R>(
     const folder = Path.dirname(file.path)
     const temporary = Path.join(folder, `.${randomUUID()}.tmp`)
     const rename = async (): Promise<void> => {
-      await Fs.rename(temporary, file.path)
+      renameSync(temporary, file.path)
       await syncFolder(folder).catch(async (error: unknown) => {
         await Fs.rm(file.path, { force: true })
         throw error
@@ -116,7 +146,7 @@ const change = <A>(file: Named<Local>, run: () => Promise<A>): Effect.Effect<A, 
 const write: Store<Local, never>["write"] = (file, content) =>
   publish(file, (temporary) =>
     content instanceof Uint8Array
-      ? change(file, () => createIn(temporary, () => Fs.writeFile(temporary, content, { flag: "wx", flush: true })))
+      ? change(file, () => createIn(temporary, () => create(temporary, content)))
       : Effect.acquireUseRelease(
           change(file, () => createIn(temporary, () => Fs.open(temporary, "wx"))),
           (handle) =>
@@ -130,10 +160,7 @@ const write: Store<Local, never>["write"] = (file, content) =>
 const upload: Store<Local, never>["upload"] = (file, localPath) =>
   publish(file, (temporary) =>
     change(file, async () => {
-      // A link is refused across file systems, and by some of them.
-      await createIn(temporary, () =>
-        Fs.link(localPath, temporary).catch(() => Fs.copyFile(localPath, temporary, Fs.constants.COPYFILE_FICLONE))
-      )
+      await createIn(temporary, () => linkOrCopy(localPath, temporary))
       await sync(temporary)
     })
   )
