@@ -17,7 +17,9 @@ import type * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { SnapshotOptions } from "./Action.js"
 import * as Batch from "./Batch.js"
+import type { TableReplaced } from "./CatalogError.js"
 import type { Catalogs } from "./Catalogs.js"
+import * as Changes from "./Changes.js"
 import type { CommitError } from "./CommitError.js"
 import * as ByName from "./internal/byName.js"
 import { collect } from "./internal/collect.js"
@@ -99,6 +101,10 @@ export interface TypedTable<A, I = A, R = never> {
   readonly upsert: WriteRows<A, R, SnapshotOptions>
   readonly rows: (options?: ReadOptions) => Effect.Effect<Array<A>, ReadError, Reader | R>
   readonly stream: (options?: ReadOptions) => Stream.Stream<A, ReadError, Reader | R>
+  /** The rows that commits changed. It can `follow` the table, and resume `after` a stored snapshot id. */
+  readonly changes: (
+    options?: Omit<Changes.Options, "columns">
+  ) => Stream.Stream<Changes.Change<A>, ReadError | TableReplaced, Reader | R>
 }
 
 const names = Check.listOf("column names", Predicate.isString)
@@ -173,11 +179,12 @@ export const make = <A extends object, I, R>(
   const select = (where: Statement, at: Selector | undefined): Statement =>
     sql`SELECT ${sql.join(columns.map((one) => sql.identifier(one)))} FROM ${name} ${atClause(at)} WHERE ${where}`
 
+  const table = Effect.mapError(ByName.load(identifier), toReadError)
+
   const batches = (given: ReadOptions = {}): Stream.Stream<Batch.Batch, ReadError, Reader> =>
     Stream.flatMap(Check.check("a read", readRules, given), (): Stream.Stream<Batch.Batch, ReadError, Reader> => {
       const { at, where } = given
       if (isStatement(where)) return Query.batches(select(where, at))
-      const table = Effect.mapError(ByName.load(identifier), toReadError)
       return Stream.flatMap(table, (loaded) => Read.batches(loaded, { columns, filter: where, at }))
     })
 
@@ -206,6 +213,7 @@ export const make = <A extends object, I, R>(
     overwrite: (rows, how) => Write.overwrite(identifier, rows, { ...how, schema }),
     upsert: (rows, how) =>
       Effect.zipRight(checkKnown, Write.upsert(identifier, rows, { ...how, keys: options.keys, schema })),
+    changes: (given) => Stream.flatMap(table, (loaded) => Changes.stream(schema, loaded, { ...given, columns })),
     stream: (given) => Batch.decodeStream(schema, batches(given)),
     rows: (given) =>
       Effect.suspend(() => {

@@ -85,6 +85,17 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
     }).pipe(asAlice)
   )
 
+  it.effect("stores a value of any shape in a variant", () =>
+    Effect.gen(function* () {
+      const Event = Schema.Struct({ payload: Schema.Unknown.pipe(TypedTable.column(Type.variant)) })
+      const Events = TypedTable.make("round.events", Event, { properties: { "format-version": "3" } })
+      const rows = [{ payload: { a: [1, "two", null], b: 2n ** 60n } }, { payload: "text" }, { payload: null }]
+      yield* Events.create
+      yield* Events.append(rows)
+      expect(yield* Events.rows()).toEqual(rows)
+    }).pipe(asAlice)
+  )
+
   it.effect("carries its keys, partitioning and order, and reads by filter and by snapshot", () =>
     Effect.gen(function* () {
       const Orders = TypedTable.make("a.b.orders", Order, {
@@ -105,6 +116,12 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
           order(1)
         ])
       }
+      const changes = yield* Stream.runCollect(Orders.changes({ after: snapshotId }))
+      expect(Array.from(changes, ({ type, row }) => [type, row])).toEqual([
+        ["UPDATE_BEFORE", order(2)],
+        ["UPDATE_AFTER", order(2, "us")],
+        ["INSERT", order(3, "us")]
+      ])
       expect((yield* Query.execute(sql`SELECT count(*) AS n FROM ${Orders.name}`)).rows).toEqual([{ n: 3n }])
       expect(yield* messageOf(Orders.rows({ filter: sql`false` }))).toContain("filter")
     }).pipe(asAlice)

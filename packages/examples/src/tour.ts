@@ -1,21 +1,12 @@
-/** What `npm start` runs: a catalog server, one shared client, and two users with different rights at once. */
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
+/** What `npm start` runs: a catalog server, one shared client, and two tenants on one table at once. */
 import { Catalogs, type Middleware, Query, Session, SessionCatalog, SessionContext, sql } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
 import { Identifier } from "@effect-iceberg/format"
 import { RestCatalog } from "@effect-iceberg/rest"
-import { Principals, Rights, Server } from "@effect-iceberg/server"
+import { Principals, Rights, Roles, Server } from "@effect-iceberg/server"
 import { NodeRuntime } from "@effect/platform-node"
-import { Console, Effect, Exit, Layer, Logger, LogLevel, Schema } from "effect"
-
-const warehouse = Effect.acquireRelease(
-  Effect.sync(() => mkdtempSync(join(tmpdir(), "effect-iceberg-tour-"))),
-  (folder) => Effect.sync(() => rmSync(folder, { recursive: true }))
-)
-
-const CatalogServer = Layer.unwrapScoped(Effect.map(warehouse, (folder) => Server.layer({ warehouse: folder })))
+import { Console, Effect, Exit, Layer } from "effect"
+import { DemoServer } from "./demoServer.js"
 
 const calls: Array<{ identity: string | undefined; call: string; subject: string; outcome: string }> = []
 
@@ -39,60 +30,65 @@ const Lake = Effect.gen(function* () {
   )
 }).pipe(Layer.unwrapEffect)
 
-const signUp = (identity: string, rights: Rights.Rights) =>
+const signUp = (identity: string, settings: Principals.ClientSettings) =>
   Principals.Principals.pipe(
-    Effect.flatMap((principals) => principals.addClient(identity, rights)),
+    Effect.flatMap((principals) => principals.addClient(identity, settings)),
     Effect.map((credential) => SessionContext.make({ identity, credentials: { credential } }))
   )
 
 const createTables = Query.execute(sql`
   CREATE SCHEMA sales;
   CREATE SCHEMA hr;
-  CREATE TABLE sales.customers AS FROM (VALUES (1, 'Acme'), (2, 'Globex')) AS t(id, name);
-  CREATE TABLE sales.orders (customer INTEGER NOT NULL, ts TIMESTAMPTZ, total DECIMAL(12, 2)) PARTITIONED BY (day(ts));
+  CREATE TABLE sales.orders (tenant VARCHAR NOT NULL, card VARCHAR, total DECIMAL(12, 2)) PARTITIONED BY (tenant);
   CREATE TABLE hr.salaries AS SELECT 'alice' AS name, 5000.00 AS amount`)
 
-const order = (customer: number, total: string) =>
-  Query.execute(sql`INSERT INTO sales.orders VALUES (${customer}, now(), ${total})`)
+const tenantRole: Roles.Role = {
+  grants: [
+    {
+      namespace: ["sales"],
+      table: "orders",
+      scopes: ["table:read", "table:write", "table:data"],
+      where: "tenant = :tenant",
+      masks: { card: "show-last-4" }
+    }
+  ]
+}
 
-const revenue = Query.rows(
-  Schema.Struct({ name: Schema.String, revenue: Schema.String }),
-  sql`SELECT name, sum(total) AS revenue FROM sales.orders JOIN sales.customers ON customer = id GROUP BY name ORDER BY name`
-)
+const order = (tenant: string, card: string, total: string) =>
+  Query.execute(sql`INSERT INTO sales.orders VALUES (${tenant}, ${card}, ${total})`)
 
-const salaries = Query.rows(Schema.Struct({ name: Schema.String, amount: Schema.String }), sql`FROM hr.salaries`)
-
-const show = <R>(query: Effect.Effect<unknown, Error, R>) =>
+const show = <R>(query: Effect.Effect<Query.Outcome, Error, R>) =>
   Effect.gen(function* () {
     const { identity } = yield* Session.current
-    const text = yield* Effect.match(query, { onSuccess: (rows) => JSON.stringify(rows), onFailure: (e) => e.message })
+    const text = yield* Effect.match(query, {
+      onSuccess: ({ rows, write }) => (write ? `inserted ${write.rowsInserted}` : JSON.stringify(rows)),
+      onFailure: (error) => error.message
+    })
     yield* Console.log(`  ${identity}: ${text}`)
   })
 
 const tour = Effect.gen(function* () {
-  const alice = yield* signUp("alice", { scopes: Rights.allScopes })
-  const bob = yield* signUp("bob", {
-    scopes: ["table:read", "table:write", "table:data"],
-    limits: [{ catalog: "iceberg", namespace: ["sales"] }]
-  })
-  const asBoth = <R>(query: Effect.Effect<unknown, Error, R>) =>
-    Effect.forEach([alice, bob], (context) => Session.withSession(show(query), context), { concurrency: 2 })
+  const operator = yield* signUp("operator", { scopes: Rights.allScopes })
+  yield* Session.withSession(createTables, operator)
+  yield* (yield* Roles.Roles).set("tenant", tenantRole)
 
-  yield* Session.withSession(createTables, alice)
-  yield* Effect.all([Session.withSession(order(1, "9.99"), alice), Session.withSession(order(2, "120.50"), bob)], {
-    concurrency: 2
-  })
+  // These clients are this program, so they are trusted to apply the role. Others get filtered copies of the files.
+  const tenant = (name: string) => signUp(name, { roles: ["tenant"], attributes: { tenant: name }, engine: true })
+  const [acme, globex] = [yield* tenant("acme"), yield* tenant("globex")]
+  const asEach = <R>(query: Effect.Effect<Query.Outcome, Error, R>) =>
+    Effect.forEach([operator, acme, globex], (context) => Session.withSession(show(query), context), { concurrency: 3 })
 
-  yield* Console.log("Both inserted an order. Now both ask for the revenue:")
-  yield* asBoth(revenue)
-  yield* Console.log("\nAnd for the salaries:")
-  yield* asBoth(salaries)
+  yield* Console.log("Two tenants add an order to one table, and one tries to add the other's:")
+  yield* Session.withSession(show(order("acme", "4111111111111111", "9.99")), acme)
+  yield* Session.withSession(show(order("globex", "5500000000000004", "120.50")), globex)
+  yield* Session.withSession(show(order("acme", "5500000000000004", "0.01")), globex)
+
+  yield* Console.log("\nEveryone runs the same query at once:")
+  yield* asEach(Query.execute(sql`SELECT * FROM sales.orders ORDER BY tenant`))
+  yield* Console.log("\nAnd asks for the salaries:")
+  yield* asEach(Query.execute(sql`FROM hr.salaries`))
   yield* Console.log("\nWho made each catalog call:")
   yield* Console.table(calls)
 })
 
-tour.pipe(
-  Effect.provide(Layer.provideMerge(Lake, CatalogServer)),
-  Logger.withMinimumLogLevel(LogLevel.Warning),
-  NodeRuntime.runMain
-)
+tour.pipe(Effect.provide(Layer.provideMerge(Lake, DemoServer)), NodeRuntime.runMain)

@@ -1,5 +1,6 @@
 import { Query, Session, SessionContext, sql, Telemetry, Write } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
+import { Protocol } from "@effect-iceberg/rest"
 import { Faults, Lakehouse } from "@effect-iceberg/testing"
 import { HttpServer } from "@effect/platform"
 import { NodeHttpServer } from "@effect/platform-node"
@@ -22,30 +23,22 @@ describe("the orders service", () => {
   afterAll(() => runtime.dispose())
 
   const call = (token, path, body) =>
-    fetch(`${url}/tenants/${path}`, {
+    fetch(`${url}/${path}`, {
       headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
       ...(body && { method: "POST", body: JSON.stringify(body) })
     })
   const json = async (...request) => (await call(...request)).json()
   const status = async (...request) => (await call(...request)).status
 
-  const big = { id: "9007199254740993", region: "o'hare", total: "0.10" }
-  const many = Array.from({ length: 5000 }, (_, id) => ({ id: String(id), region: "eu", total: "1.01" }))
+  const big = { id: "9007199254740993", tenant: "acme", region: "o'hare", total: "0.1" }
+  const many = Array.from({ length: 5000 }, (_, id) => ({ id: String(id), tenant: "globex", region: "eu", total: "1.01" }))
 
-  it("ingests and queries for two tenants at once", async () => {
+  it("ingests and queries for two tenants of one table at once", async () => {
     const { acme, globex } = tokens
-    const ingested = [
-      json(acme, "acme/orders", [big]),
-      json(globex, "globex/orders", many),
-      json(acme, "acme/orders", [big])
-    ]
+    const ingested = [json(acme, "orders", [big]), json(globex, "orders", many), json(acme, "orders", [big])]
     expect(await Promise.all(ingested)).toEqual([{ inserted: 1 }, { inserted: 5000 }, { inserted: 1 }])
 
-    const revenues = [
-      json(acme, "acme/revenue?region=o'hare"),
-      json(globex, "globex/revenue"),
-      json(globex, "globex/revenue?region=us")
-    ]
+    const revenues = [json(acme, "revenue"), json(globex, "revenue"), json(globex, "revenue?region=o'hare")]
     expect(await Promise.all(revenues)).toEqual([
       [{ region: "o'hare", revenue: "0.20" }],
       [{ region: "eu", revenue: "5050.00" }],
@@ -55,23 +48,24 @@ describe("the orders service", () => {
 
   it("streams each tenant its own orders", async () => {
     const download = async (tenant) => {
-      const text = await (await call(tokens[tenant], `${tenant}/orders`)).text()
+      const text = await (await call(tokens[tenant], "orders")).text()
       return JSON.parse(`[${text.trimEnd().replaceAll("\n", ",")}]`)
     }
     expect(await Promise.all([download("acme"), download("globex")])).toEqual([[big, big], many])
   })
 
-  it("leaves it to the catalog to refuse another tenant and a forged token", async () => {
-    for (const [path, body] of [["globex/revenue"], ["globex/orders"], ["globex/orders", [big]]]) {
-      const statuses = await Promise.all([tokens.acme, "forged", undefined].map((token) => status(token, path, body)))
-      expect(statuses).toEqual([403, 401, 401])
+  it("refuses an order for another tenant, and a forged token", async () => {
+    expect(await status(tokens.globex, "orders", [many[0], big])).toBe(403)
+    for (const [path, body] of [["revenue"], ["orders"], ["orders", [big]]]) {
+      expect(await Promise.all(["forged", undefined].map((token) => status(token, path, body)))).toEqual([401, 401])
     }
   })
 
-  it("stores nothing of a request with a bad order", async () => {
-    expect(await status(tokens.acme, "acme/orders", [big, { ...big, total: "1.001" }])).toBe(400)
-    expect(await status(tokens.acme, "acme/orders", [big, { ...big, id: String(2n ** 63n) }])).toBe(400)
-    expect(await json(tokens.acme, "acme/revenue")).toEqual([{ region: "o'hare", revenue: "0.20" }])
+  it("stores nothing of a request with a bad order, and says which", async () => {
+    const refusal = await call(tokens.acme, "orders", [big, { ...big, total: "1.001" }])
+    expect([refusal.status, (await refusal.json()).message]).toEqual([422, expect.stringContaining("Row 2 does not fit at total")])
+    expect(await status(tokens.acme, "orders", [big, { ...big, id: String(2n ** 63n) }])).toBe(422)
+    expect(await json(tokens.acme, "revenue")).toEqual([{ region: "o'hare", revenue: "0.20" }])
   })
 })
 
@@ -81,18 +75,19 @@ describe("promise code", () => {
 
   it("runs, iterates, fails and cancels as its caller", async () => {
     const tokens = await lake.run(SessionContext.make(), Tokens)
-    const [acme, globex] = [tokens.acme, tokens.globex].map((token) => SessionContext.make({ credentials: { token } }))
-    await lake.run(acme, Write.append("acme.orders", [{ id: 1n }, { id: 2n }]))
+    const [acme, globex] = [tokens.acme, tokens.globex].map((token) => SessionContext.make({ credentials: { [Protocol.tokenTypes.accessToken]: token } }))
+    await lake.run(acme, Write.append("sales.orders", [1n, 2n].map((id) => ({ id, tenant: "acme", region: "eu", total: 1 }))))
 
-    const ids = Query.stream((row) => row.id, sql`SELECT id FROM acme.orders ORDER BY id`)
+    const ids = Query.stream((row) => row.id, sql`SELECT id FROM sales.orders ORDER BY id`)
     const collect = async (caller) => {
       const seen = []
       for await (const id of lake.iterate(caller, ids)) seen.push(id)
       return seen
     }
     expect(await collect(acme)).toEqual([1n, 2n])
-    await expect(collect(globex)).rejects.toMatchObject({ _tag: "Forbidden" })
-    await expect(lake.run(globex, Query.execute(sql`FROM acme.orders`))).rejects.toMatchObject({ _tag: "Forbidden" })
+    expect(await collect(globex)).toEqual([])
+    await expect(collect(SessionContext.make())).rejects.toMatchObject({ _tag: "Unauthenticated" })
+    await expect(lake.run(globex, Query.execute(sql`DROP TABLE sales.orders`))).rejects.toMatchObject({ _tag: "Forbidden" })
 
     const controller = new AbortController()
     const abortSoon = Effect.sync(() => setImmediate(() => controller.abort()))

@@ -3,15 +3,14 @@ import { fileURLToPath } from "node:url"
 import { promisify } from "node:util"
 import { expect, it } from "vitest"
 
-it("the tour joins as two users, refuses one a table, and shows who made each call", async () => {
+it("the tour gives two tenants their own rows of one table, and shows who made each call", async () => {
   const tour = fileURLToPath(new URL("../src/tour.ts", import.meta.url))
   const { stdout } = await promisify(execFile)(process.execPath, ["--import", "tsx", tour])
 
-  const revenue = '[{"name":"Acme","revenue":"9.99"},{"name":"Globex","revenue":"120.50"}]'
-  expect(stdout).toContain(`alice: ${revenue}`)
-  expect(stdout).toContain(`bob: ${revenue}`)
-  expect(stdout).toContain('alice: [{"name":"alice","amount":"5000.00"}]')
-  expect(stdout).toContain("bob: Forbidden")
-  expect(stdout).toMatch(/bob\W+updateTable\W+sales.orders\W+ok/)
-  expect(stdout).toMatch(/bob\W+loadTable\W+hr.salaries\W+failed/)
+  expect(stdout).toContain('acme: [{"tenant":"acme","card":"nnnnnnnnnnnn1111","total":"9.99"}]')
+  expect(stdout).toContain('globex: [{"tenant":"globex","card":"nnnnnnnnnnnn0004","total":"120.50"}]')
+  expect(stdout).toMatch(/operator: .*4111111111111111.*5500000000000004/)
+  expect(stdout).toMatch(/globex: inserted 1\n {2}globex: Forbidden/)
+  expect(stdout).toMatch(/globex\W+updateTable\W+sales.orders\W+ok/)
+  expect(stdout).toMatch(/acme\W+loadTable\W+hr.salaries\W+failed/)
 })

@@ -4,10 +4,7 @@ import type { CatalogBackend, LoadedTable } from "@effect-iceberg/core/CatalogBa
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import * as Catalogs from "@effect-iceberg/core/Catalogs"
 import { FileIO, type Grant } from "@effect-iceberg/core/FileIO"
-import type { QueryEngine } from "@effect-iceberg/core/QueryEngine"
 import * as SessionCatalog from "@effect-iceberg/core/SessionCatalog"
-import type { TableReader } from "@effect-iceberg/core/TableReader"
-import type { TableWriter } from "@effect-iceberg/core/TableWriter"
 import * as DuckDbEngine from "@effect-iceberg/duckdb/DuckDbEngine"
 import type { Definition } from "@effect-iceberg/format/TableMetadata"
 import * as Database from "@effect-iceberg/sql-catalog/Database"
@@ -32,7 +29,7 @@ export type CatalogServices =
   | Faults.Faults
 
 /** What {@link layer} provides. */
-export type Services = CatalogServices | QueryEngine | TableReader | TableWriter
+export type Services = CatalogServices | DuckDbEngine.Services
 
 /** How the lakehouse is set up. */
 export interface Options {

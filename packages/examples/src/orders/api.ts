@@ -1,39 +1,34 @@
-/** The routes of an orders service. Each tenant is a namespace, and the catalog decides who may reach it. */
+/** The routes of an orders service. All tenants share one table, and the catalog decides which rows each one has. */
+import { TypedTable } from "@effect-iceberg/core"
+import { Type } from "@effect-iceberg/format"
 import { HttpApiSession } from "@effect-iceberg/http"
-import { HttpApi, HttpApiEndpoint, HttpApiError, HttpApiGroup, HttpApiSchema } from "@effect/platform"
+import { HttpApi, HttpApiEndpoint, HttpApiGroup, HttpApiSchema } from "@effect/platform"
 import { Schema } from "effect"
 
+/** In JSON, whose numbers cannot hold them, the id and the total are text. */
 export const Order = Schema.Struct({
-  /** Text in JSON, whose numbers cannot hold 64 bits. */
   id: Schema.BigInt,
+  tenant: Schema.String,
   region: Schema.String,
-  total: Schema.String.pipe(Schema.pattern(/^-?\d{1,10}(\.\d{1,2})?$/))
+  total: Schema.BigDecimal.pipe(TypedTable.column(Type.decimal(12, 2)))
 })
+
+export const OrdersTable = TypedTable.make("sales.orders", Order, { partitionBy: ["tenant"] })
 
 export const Revenue = Schema.Struct({ region: Schema.String, revenue: Schema.String })
 
-const tenant = HttpApiSchema.param("tenant", Schema.String.pipe(Schema.pattern(/^[a-z][a-z0-9_]*$/)))
-
-const ingest = HttpApiEndpoint.post("ingest")`/tenants/${tenant}/orders`
+const ingest = HttpApiEndpoint.post("ingest", "/orders")
   .setPayload(Schema.Array(Order))
   .addSuccess(Schema.Struct({ inserted: Schema.Int }), { status: 201 })
 
-const revenue = HttpApiEndpoint.get("revenue")`/tenants/${tenant}/revenue`
+const revenue = HttpApiEndpoint.get("revenue", "/revenue")
   .setUrlParams(Schema.Struct({ region: Schema.optional(Schema.String) }))
   .addSuccess(Schema.Array(Revenue))
 
-const download = HttpApiEndpoint.get("download")`/tenants/${tenant}/orders`.addSuccess(
+const download = HttpApiEndpoint.get("download", "/orders").addSuccess(
   HttpApiSchema.Text({ contentType: "application/x-ndjson" })
 )
 
-const orders = HttpApiGroup.make("orders")
-  .add(ingest)
-  .add(revenue)
-  .add(download)
-  .addError(HttpApiError.BadRequest)
-  .addError(HttpApiError.Forbidden)
-  .addError(HttpApiError.NotFound)
-  .addError(HttpApiError.ServiceUnavailable)
-  .middleware(HttpApiSession.Authentication)
-
-export const Api = HttpApi.make("shop").add(orders)
+export const Api = HttpApi.make("shop").add(
+  HttpApiGroup.make("orders").add(ingest).add(revenue).add(download).middleware(HttpApiSession.Authentication)
+)

@@ -1,22 +1,13 @@
-/** What an operator would set up beforehand: a catalog server, and for each tenant a table and a client. */
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
-import { Catalog } from "@effect-iceberg/core"
-import { TableSchema, Type } from "@effect-iceberg/format"
+/** What an operator would set up beforehand: a catalog server, one table, one role, and a client for each tenant. */
+import { Session, SessionContext } from "@effect-iceberg/core"
 import { RestCatalog } from "@effect-iceberg/rest"
-import { Principals, Rights, Server } from "@effect-iceberg/server"
-import { Context, Effect, Layer, Logger, LogLevel, Redacted, Schema } from "effect"
+import { Principals, Rights, Roles, Server } from "@effect-iceberg/server"
+import { Context, Effect, Layer, Redacted, Schema } from "effect"
+import { DemoServer } from "../demoServer.js"
+import { OrdersTable } from "./api.js"
 
 /** A bearer token of each tenant. */
 export class Tokens extends Context.Tag("Tokens")<Tokens, { readonly acme: string; readonly globex: string }>() {}
-
-const warehouse = Effect.acquireRelease(
-  Effect.sync(() => mkdtempSync(join(tmpdir(), "effect-iceberg-orders-"))),
-  (folder) => Effect.sync(() => rmSync(folder, { recursive: true }))
-)
-
-const schema = TableSchema.make({ id: Type.required(Type.long), region: Type.string, total: Type.decimal(12, 2) })
 
 const Token = Schema.Struct({ access_token: Schema.String })
 
@@ -30,34 +21,30 @@ const signIn = (uri: string, credential: Redacted.Redacted) =>
     return Schema.decodeUnknownSync(Token)(await reply.json()).access_token
   })
 
-const addTenant = Effect.fnUntraced(function* (name: string) {
-  const catalog = yield* Catalog.Catalog
-  yield* catalog.createNamespace([name])
-  yield* catalog.createTable({ namespace: [name], name: "orders" }, { schema })
-
-  const credential = yield* (yield* Principals.Principals).addClient(name, {
-    scopes: ["table:read", "table:write", "table:data"],
-    limits: [{ catalog: "iceberg", namespace: [name] }]
-  })
-  return yield* signIn((yield* Server.Server).url, credential)
-})
+const scopes = ["table:read", "table:write", "table:data"] as const
 
 const setUp = Effect.gen(function* () {
   const { url: uri } = yield* Server.Server
   const principals = yield* Principals.Principals
+
+  // The service is trusted to apply row filters. A token that it exchanges has no more than its user's rights.
+  const credential = yield* principals.addClient("orders-service", { scopes: ["catalog:read", ...scopes], engine: true })
+  const Catalog = RestCatalog.layer({ uri, credential })
+
   const operator = yield* principals.addClient("operator", { scopes: Rights.allScopes })
-  const tokens = yield* Effect.all({ acme: addTenant("acme"), globex: addTenant("globex") }).pipe(
-    Effect.provide(RestCatalog.layerPlain({ uri, credential: operator }))
+  yield* OrdersTable.create.pipe(
+    Session.withSession(SessionContext.make({ credentials: { credential: operator } })),
+    Effect.provide(Catalog)
   )
 
-  // The service's own credential reads the catalog's configuration, and no table.
-  const credential = yield* principals.addClient("orders-service", { scopes: ["catalog:read"] })
-  return Layer.merge(RestCatalog.layer({ uri, credential }), Layer.succeed(Tokens, tokens))
+  yield* (yield* Roles.Roles).set("tenant", {
+    grants: [{ namespace: ["sales"], table: "orders", scopes, where: "tenant = :tenant" }]
+  })
+  const addTenant = (tenant: string) =>
+    Effect.flatMap(principals.addClient(tenant, { roles: ["tenant"], attributes: { tenant } }), (own) => signIn(uri, own))
+
+  return Layer.merge(Catalog, Layer.effect(Tokens, Effect.all({ acme: addTenant("acme"), globex: addTenant("globex") })))
 })
 
-const QuietServer = Layer.unwrapScoped(Effect.map(warehouse, (folder) => Server.layer({ warehouse: folder }))).pipe(
-  Layer.provide(Logger.minimumLogLevel(LogLevel.Warning))
-)
-
 /** Stands where a deployment has `RestCatalog.layerConfig`. */
-export const DemoCatalog = Layer.provide(Layer.unwrapEffect(setUp), QuietServer)
+export const DemoCatalog = Layer.provide(Layer.unwrapEffect(setUp), DemoServer)

@@ -12,14 +12,17 @@ const Listener = NodeHttpServer.layerConfig(createServer, {
 })
 
 const instructions = HttpServer.addressFormattedWith((url) =>
-  Effect.flatMap(Tokens, ({ acme }) =>
-    Console.log(`Listening on ${url}. Try these as the tenant acme. The last one is refused.
+  Effect.flatMap(Tokens, ({ acme, globex }) =>
+    Console.log(`Listening on ${url}. Two tenants share one table: globex sees none of acme's orders, and cannot add one.
 
-AUTH='Authorization: Bearer ${acme}'
-curl -H "$AUTH" -H 'Content-Type: application/json' -d '[{"id":"1","region":"eu","total":"9.99"}]' ${url}/tenants/acme/orders
-curl -H "$AUTH" ${url}/tenants/acme/revenue
-curl -H "$AUTH" ${url}/tenants/acme/orders
-curl -H "$AUTH" ${url}/tenants/globex/orders`)
+ACME='Authorization: Bearer ${acme}'
+GLOBEX='Authorization: Bearer ${globex}'
+ORDER='[{"id":"1","tenant":"acme","region":"eu","total":"9.99"}]'
+curl -H "$ACME" --json "$ORDER" ${url}/orders
+curl -H "$ACME" ${url}/orders
+curl -H "$ACME" ${url}/revenue
+curl -H "$GLOBEX" ${url}/revenue
+curl -H "$GLOBEX" --json "$ORDER" ${url}/orders`)
   )
 )
 

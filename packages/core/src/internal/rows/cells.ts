@@ -2,7 +2,7 @@
 import type * as Type from "@effect-iceberg/format/Type"
 import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
-import type { FromCell } from "./primitives.js"
+import { type FromCell, kindOf } from "./primitives.js"
 import type { Entry, Member, Shape } from "./Shape.js"
 
 type ToCell = (encoded: unknown) => unknown
@@ -73,7 +73,7 @@ const unlessMissing =
 export const toCell = (shape: Shape, type: Type.Type): ToCell | undefined => {
   switch (shape.kind) {
     case "primitive": {
-      const holdsValue = type.kind === shape.type.kind || shape.alternatives.includes(type.kind)
+      const holdsValue = type.kind === shape.type.kind || shape.alternatives.includes(kindOf(type))
       return holdsValue && shape.toCell ? unlessMissing(shape.toCell) : undefined
     }
     case "nullable": {

@@ -2,6 +2,7 @@
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"
+import { kindOf } from "./primitives.js"
 import type { Shape } from "./Shape.js"
 
 type Found<A> = Either.Either<A, Invalid>
@@ -12,11 +13,11 @@ const cannotStore = (path: ReadonlyArray<string>, reason: string): Found<never> 
 const declarationOf = (shape: Shape, path: ReadonlyArray<string>, outer?: Type.Primitive): Found<Type.Declaration> => {
   const stated = outer ?? shape.stated
   // A variant holds any value, so it is the one column for a schema that says nothing.
-  if (shape.kind === "other" && stated && Type.format(stated) === "variant") return Either.right({ type: stated })
+  if (shape.kind === "other" && stated && Type.isVariant(stated)) return Either.right({ type: stated })
   if (shape.problem !== undefined) return cannotStore(path, shape.problem)
   if (shape.kind === "nullable") return Either.map(declarationOf(shape.inner, path, stated), ({ type }) => ({ type }))
 
-  const fits = shape.kind === "primitive" && [shape.type.kind, ...shape.alternatives].includes(stated?.kind ?? "")
+  const fits = shape.kind === "primitive" && [shape.type.kind, ...shape.alternatives].includes(stated ? kindOf(stated) : "")
   if (stated && !fits) return cannotStore(path, `a column of type ${Type.format(stated)} cannot hold it`)
   return Either.map(stated ? Either.right(stated) : typeOf(shape, path), (type: Type.Type) => Type.required(type))
 }

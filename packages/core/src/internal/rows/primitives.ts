@@ -23,6 +23,9 @@ export interface Primitive {
   readonly toCell?: ((encoded: unknown) => unknown) | undefined
 }
 
+/** How `alternatives` names a type. */
+export const kindOf = (type: Type.Type): string => (Type.isGeometry(type) ? "geometry" : type.kind)
+
 const temporal = ["date", "timestamp", "timestamptz", "timestamp_ns", "timestamptz_ns"]
 const exact = ["int", "long", "decimal"]
 
