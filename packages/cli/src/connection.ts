@@ -88,7 +88,9 @@ const remote = (uri: string, flags: Flags, properties: Properties): Effect.Effec
     const scheme = properties["rest.auth.type"]?.toLowerCase() ?? ""
     const signsRequests = scheme === "sigv4" || properties["rest.sigv4-enabled"]?.toLowerCase() === "true"
     if (credential === undefined && token === undefined && !signsRequests && scheme !== "none" && scheme !== "basic") {
-      return yield* new UsageError({ message: "--uri needs --credential, --token or --conf rest.auth.type=basic, sigv4 or none" })
+      return yield* new UsageError({
+        message: "--uri needs --credential, --token or --conf rest.auth.type=basic, sigv4 or none"
+      })
     }
     const { Authentication, RestCatalog } = yield* Effect.promise(() => import("@effect-iceberg/rest"))
     const signIn = {

@@ -17,7 +17,8 @@ export const writingTo = <R>(
     const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, Error> =>
       Effect.tryPromise({
         try: work,
-        catch: (error) => new Error(`Could not write ${path}: ${error instanceof Error ? error.message : String(error)}`)
+        catch: (error) =>
+          new Error(`Could not write ${path}: ${error instanceof Error ? error.message : String(error)}`)
       })
 
     const existing = yield* Effect.promise(() => stat(path).catch(() => undefined))
@@ -35,6 +36,8 @@ export const writingTo = <R>(
       (file, exit) =>
         Exit.isSuccess(exit)
           ? Effect.void
-          : Effect.promise(() => file.close().then(() => (draft === undefined ? undefined : rm(draft, { force: true }))))
+          : Effect.promise(() =>
+              file.close().then(() => (draft === undefined ? undefined : rm(draft, { force: true })))
+            )
     )
   })

@@ -25,7 +25,11 @@ export const isComplete = (text: string): boolean => {
 /** Ctrl-C cancels the statement that runs or is being typed, and Ctrl-D ends the shell. */
 export const shell = <R>(run: (script: string) => Effect.Effect<void, Error, R>): Effect.Effect<void, never, R> =>
   Effect.gen(function* () {
-    const path = join(fromEnvironment("XDG_STATE_HOME") ?? join(homedir(), ".local", "state"), "effect-iceberg", "history")
+    const path = join(
+      fromEnvironment("XDG_STATE_HOME") ?? join(homedir(), ".local", "state"),
+      "effect-iceberg",
+      "history"
+    )
     const saved = yield* Effect.promise(() => readFile(path, "utf8").catch(() => ""))
     const history = saved.split("\n").filter(Boolean).reverse()
     const terminal = createInterface({ input: process.stdin, output: process.stdout, history, historySize })
@@ -39,7 +43,12 @@ export const shell = <R>(run: (script: string) => Effect.Effect<void, Error, R>)
         .then(() => writeFile(path, `${latest.toReversed().join("\n")}\n`, { mode: 0o600 }))
         .catch(() => undefined)
     )
-    yield* Effect.addFinalizer(() => Effect.zipRight(save, Effect.sync(() => terminal.close())))
+    yield* Effect.addFinalizer(() =>
+      Effect.zipRight(
+        save,
+        Effect.sync(() => terminal.close())
+      )
+    )
 
     let script = ""
     let running: Fiber.RuntimeFiber<void, Error> | undefined
@@ -64,7 +73,11 @@ export const shell = <R>(run: (script: string) => Effect.Effect<void, Error, R>)
         running = yield* Effect.fork(run(script))
         yield* Effect.catchAllCause(Fiber.join(running), (cause) => {
           const error = Cause.squash(cause)
-          return say(Cause.isInterruptedOnly(cause) ? "cancelled" : `error: ${error instanceof Error ? error.message : String(error)}`)
+          return say(
+            Cause.isInterruptedOnly(cause)
+              ? "cancelled"
+              : `error: ${error instanceof Error ? error.message : String(error)}`
+          )
         })
         running = undefined
         script = ""
@@ -76,5 +89,8 @@ export const shell = <R>(run: (script: string) => Effect.Effect<void, Error, R>)
 
     yield* say('End each statement with ";". Ctrl-C cancels one, and Ctrl-D leaves.')
     prompt()
-    yield* Stream.runForEachWhile(Stream.orDie(Stream.fromAsyncIterable({ [Symbol.asyncIterator]: () => lines }, Cause.die)), take)
+    yield* Stream.runForEachWhile(
+      Stream.orDie(Stream.fromAsyncIterable({ [Symbol.asyncIterator]: () => lines }, Cause.die)),
+      take
+    )
   }).pipe(Effect.scoped)

@@ -18,14 +18,20 @@ export const contentTypes = {
   ndjson: "application/x-ndjson"
 } as const
 
-const binary = (format: "parquet" | "arrow", statement: Statement): Stream.Stream<Uint8Array, ReadError, Exporter | Session> =>
+const binary = (
+  format: "parquet" | "arrow",
+  statement: Statement
+): Stream.Stream<Uint8Array, ReadError, Exporter | Session> =>
   Effect.all([Exporter, ownedBySession("This export")]).pipe(
     Effect.map(([exporter, guard]) => Stream.tap(exporter[format](statement), () => guard)),
     Stream.unwrap,
     Stream.mapError(toReadError)
   )
 
-const text = (format: TextFormats.Format, statement: Statement): Stream.Stream<Uint8Array, ReadError, QueryEngine | Session> =>
+const text = (
+  format: TextFormats.Format,
+  statement: Statement
+): Stream.Stream<Uint8Array, ReadError, QueryEngine | Session> =>
   Effect.flatMap(QueryEngine, (engine) => engine.execute(statement, { readOnly: true })).pipe(
     Effect.map(({ batches, columns }) => {
       const printer = format(columns)
@@ -55,7 +61,8 @@ export interface CsvOptions {
 export const csv = (
   statement: Statement,
   options: CsvOptions = {}
-): Stream.Stream<Uint8Array, ReadError, QueryEngine | Session> => text(TextFormats.csv(options.exact === true), statement)
+): Stream.Stream<Uint8Array, ReadError, QueryEngine | Session> =>
+  text(TextFormats.csv(options.exact === true), statement)
 
 /** A JSON object on each line. Decimals, integers beyond 2^53, NaN and the infinities are strings. */
 export const ndjson = (statement: Statement): Stream.Stream<Uint8Array, ReadError, QueryEngine | Session> =>

@@ -68,7 +68,10 @@ export interface Opened {
 
 /** An importer. */
 export interface Service {
-  readonly open: <E, R>(sources: ReadonlyArray<Source<E, R>>, options: Options) => Effect<Opened, QueryError | E, R | Scope>
+  readonly open: <E, R>(
+    sources: ReadonlyArray<Source<E, R>>,
+    options: Options
+  ) => Effect<Opened, QueryError | E, R | Scope>
 }
 
 /** The importer. `DuckDbEngine` has the layer. */

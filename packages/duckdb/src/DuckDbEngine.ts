@@ -110,7 +110,10 @@ export const layer = (options: Options = {}): Layer.Layer<Services, never, Catal
       const policies = yield* Policies.visible
       const beneath = Context.add(policies, Catalogs, catalogs)
 
-      const engineOf = (statement: Sql.Statement, how: QueryEngine.Options): Effect.Effect<Engine.Engine, LimitExceeded> => {
+      const engineOf = (
+        statement: Sql.Statement,
+        how: QueryEngine.Options
+      ): Effect.Effect<Engine.Engine, LimitExceeded> => {
         const excess = excessOf(Sql.parametersOf(statement))
         const purpose = { isUnsafe: isUnsafe(statement), isPaced: !how.isCollected, isReadOnly: how.readOnly === true }
         return excess === undefined ? Effect.succeed(engineFor(purpose)) : Effect.fail(excess)
@@ -132,7 +135,10 @@ export const layer = (options: Options = {}): Layer.Layer<Services, never, Catal
         Context.add(Exporter, { parquet: exported(Exports.parquet), arrow: exported(Exports.arrow) }),
         Context.add(Importer, {
           open: (sources, how) =>
-            Imports.make(engineFor({ isUnsafe: isUnsafe(how.where), isPaced: false, isReadOnly: false })).open(sources, how)
+            Imports.make(engineFor({ isUnsafe: isUnsafe(how.where), isPaced: false, isReadOnly: false })).open(
+              sources,
+              how
+            )
         }),
         Context.add(QueryEngine.QueryEngine, queries),
         Context.add(TableReader, Reader.make(engineFor({ isUnsafe: false, isPaced: true, isReadOnly: false }))),

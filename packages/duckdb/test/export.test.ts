@@ -8,7 +8,8 @@ import { cells, inLake, lakeWith, run } from "./harness.js"
 
 const bytesOf = (stream) => Effect.map(Stream.runCollect(stream), (pieces) => Buffer.concat([...pieces]))
 const textOf = (stream) => Effect.map(bytesOf(stream), String)
-const plain = (table) => JSON.parse(JSON.stringify(table.toArray(), (_, value) => (typeof value === "bigint" ? Number(value) : value)))
+const plain = (table) =>
+  JSON.parse(JSON.stringify(table.toArray(), (_, value) => (typeof value === "bigint" ? Number(value) : value)))
 
 const nested = sql`SELECT range AS k, CASE WHEN k % 3 > 0 THEN repeat('é', k % 40) END AS s, nullif(k % 2 = 0, k % 5 = 0) AS b,
   CASE WHEN k % 4 > 0 THEN [{'n': k, 't': [s, 'x']}, NULL][2 - k % 2:] END AS l, MAP {'k': k} AS m
@@ -37,14 +38,20 @@ it(
     yield* Write.import("t", Export.parquet(none), { format: "parquet" })
     expect((yield* cells("DESCRIBE t")).map(([name]) => name)).toEqual(["a", "b"])
 
-    yield* Write.import("sums", Export.parquet(sql`SELECT sum(${2n ** 62n + 1n}) AS s FROM range(3)`), { format: "parquet" })
+    yield* Write.import("sums", Export.parquet(sql`SELECT sum(${2n ** 62n + 1n}) AS s FROM range(3)`), {
+      format: "parquet"
+    })
     expect(yield* cells("FROM sums")).toEqual([[String(3n * (2n ** 62n + 1n))]])
   })
 )
 
 const inRestrictedLake = lakeWith(
   { spillBytes: 2 ** 20 },
-  Policy.layer(({ identity }) => Effect.succeed(identity === "bob" ? { where: Expression.equal("k", 1), masks: { s: "replace-with-null" } } : undefined))
+  Policy.layer(({ identity }) =>
+    Effect.succeed(
+      identity === "bob" ? { where: Expression.equal("k", 1), masks: { s: "replace-with-null" } } : undefined
+    )
+  )
 )
 
 it(

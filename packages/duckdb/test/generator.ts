@@ -56,7 +56,11 @@ export const generator = (seed: number, { failing = false } = {}) => {
   const value = (scope: Scope) => {
     if (failing && chance(12)) {
       const one = reference(scope)
-      return pick([`CASE WHEN ${one} > ${below(9)} THEN error('saw ' || ${one}) ELSE 1 END`, `(${one} || 'x')::INT`, `${one} * 500000000`])
+      return pick([
+        `CASE WHEN ${one} > ${below(9)} THEN error('saw ' || ${one}) ELSE 1 END`,
+        `(${one} || 'x')::INT`,
+        `${one} * 500000000`
+      ])
     }
     if (scope.depth < 2 && chance(8)) return `(${subquery(scope, (inner) => `max(${inner.own})`)})`
     return oneOf(
@@ -113,7 +117,10 @@ export const generator = (seed: number, { failing = false } = {}) => {
     if (chance(10)) {
       const columns = some(pool, 2).map((name) => ({ name }))
       const rows = some([0, 1, 2, 3, 4], 3).map((key) => `(${key}, ${constant()})`)
-      return { sql: `(VALUES ${rows.join(", ")}) AS ${alias}(${columns.map(({ name }) => name)})`, relation: { name: alias, columns } }
+      return {
+        sql: `(VALUES ${rows.join(", ")}) AS ${alias}(${columns.map(({ name }) => name)})`,
+        relation: { name: alias, columns }
+      }
     }
     const table = pick(scope.tables)
     return taken.includes(table.name) || chance(30)
@@ -127,8 +134,11 @@ export const generator = (seed: number, { failing = false } = {}) => {
     if (chance(65)) return { sql: first.sql, relations: [first.relation] }
     const second = source(scope, [...taken, first.relation.name])
     const relations = [first.relation, second.relation]
-    const shared = integers(first.relation).filter(({ name }) => integers(second.relation).some((one) => one.name === name))
-    const join = shared.length > 0 && chance(50) ? `USING (${pick(shared).name})` : `ON ${equality(scope, ...relations)}`
+    const shared = integers(first.relation).filter(({ name }) =>
+      integers(second.relation).some((one) => one.name === name)
+    )
+    const join =
+      shared.length > 0 && chance(50) ? `USING (${pick(shared).name})` : `ON ${equality(scope, ...relations)}`
     return { sql: `${first.sql} ${pick(["JOIN", "JOIN", "LEFT JOIN", "FULL JOIN"])} ${second.sql} ${join}`, relations }
   }
 
@@ -194,7 +204,8 @@ export const generator = (seed: number, { failing = false } = {}) => {
       const shared = integers(table).filter(({ name }) => integers(from.relation).some((one) => one.name === name))
       const on = `ON ${equality(both, target.relation, from.relation)}${chance(40) ? ` AND ${term({ ...both, depth: 2 })}` : ""}`
       const change = (scope) => (chance(35) ? "DELETE" : `UPDATE SET ${assignments(scope, table.columns)}`)
-      const insert = (scope) => `INSERT VALUES (${table.columns.map((column) => cell(column, () => value(scope))).join(", ")})`
+      const insert = (scope) =>
+        `INSERT VALUES (${table.columns.map((column) => cell(column, () => value(scope))).join(", ")})`
       const sides = [
         ["MATCHED", both, change],
         ["NOT MATCHED", within(from.relation), insert],
@@ -211,7 +222,9 @@ export const generator = (seed: number, { failing = false } = {}) => {
     /** By the first column, which has to be the table's key. */
     upsert: (outer, table) => {
       const [key, ...others] = table.columns
-      const rows = some([0, 1, 2, 3, 4, 5], 3).map((id) => `(${[id, ...others.map((column) => cell(column, constant))].join(", ")})`)
+      const rows = some([0, 1, 2, 3, 4, 5], 3).map(
+        (id) => `(${[id, ...others.map((column) => cell(column, constant))].join(", ")})`
+      )
       const excluded = { ...table, name: "excluded" }
       const own = { ...outer, relations: [table], depth: 2 }
       const scope = chance(50) ? own : { ...own, relations: [table, excluded] }
@@ -229,14 +242,19 @@ export const generator = (seed: number, { failing = false } = {}) => {
     /** Two integer columns, and then one that may be a struct. */
     table: (name): Relation => ({
       name,
-      columns: some(pool, 3).map((column, index) => (index === 2 && chance(80) ? { name: column, fields: some(pool, 2) } : { name: column }))
+      columns: some(pool, 3).map((column, index) =>
+        index === 2 && chance(80) ? { name: column, fields: some(pool, 2) } : { name: column }
+      )
     }),
     definition: ({ columns }: Relation) =>
-      columns.map(({ fields, name }) => `${name} ${fields ? `STRUCT(${fields.map((field) => `${field} INT`)})` : "INT"}`).join(", "),
+      columns
+        .map(({ fields, name }) => `${name} ${fields ? `STRUCT(${fields.map((field) => `${field} INT`)})` : "INT"}`)
+        .join(", "),
     /** The cells of a row after its first. */
     cells: ({ columns }: Relation, value = constant) => columns.slice(1).map((column) => cell(column, value)),
     view: (tables) => query({ tables, relations: [], depth: 1 }),
     query: (tables) => withCommonTable(tables, undefined, (scope) => query(scope).sql),
-    change: (kind: keyof typeof changes, tables, table) => withCommonTable(tables, table.name, (scope) => changes[kind](scope, table))
+    change: (kind: keyof typeof changes, tables, table) =>
+      withCommonTable(tables, table.name, (scope) => changes[kind](scope, table))
   }
 }

@@ -29,8 +29,10 @@ const parquetOf = (query, options = "") =>
     return path
   })
 
-const typesOf = (table) => Effect.map(cells(`DESCRIBE ${table}`), (rows) => rows.map(([name, type]) => `${name} ${type}`).join(", "))
-const refusal = (...args) => Effect.map(Effect.flip(Write.import(...args)), ({ message }) => message.replaceAll(folder, ""))
+const typesOf = (table) =>
+  Effect.map(cells(`DESCRIBE ${table}`), (rows) => rows.map(([name, type]) => `${name} ${type}`).join(", "))
+const refusal = (...args) =>
+  Effect.map(Effect.flip(Write.import(...args)), ({ message }) => message.replaceAll(folder, ""))
 
 const header = "id,name,zip,total,day,at,paid"
 const clean = `${header}
@@ -51,18 +53,37 @@ const inHastyLake = lakeWith({ [thresholds]: { sampledImportBytes: 0, sampledRow
 describe("a file as people save it gives the table of a clean one", () => {
   it.each([
     ["clean", clean],
-    ["a byte-order mark, CRLF and empty rows", `\ufeff${clean.replace("\n2", "\n\n,,,,,,\n2").replaceAll("\n", "\r\n")},,,,,,\r\n`],
+    [
+      "a byte-order mark, CRLF and empty rows",
+      `\ufeff${clean.replace("\n2", "\n\n,,,,,,\n2").replaceAll("\n", "\r\n")},,,,,,\r\n`
+    ],
     ["mixed line ends, and a line of spaces", clean.replace("\n2", "\r\n   \n2")],
     ["semicolons and decimal commas", semicolons.replace("1234.5", "1.234,5").replace("-0.25", "−0,25")],
     ["a title", `"Orders\nof 2026"\n\nExported,today\n\n${clean}`],
-    ["spaces, quotes and a last empty column", clean.replace(/,(?! Ann)/g, ", ").replace(" 99501", '"99501"').replaceAll("\n", ",\n")],
-    ["thousands and brackets", clean.replace("1234.5", '"1,234.50"').replace("-0.25", "(0.25)").replace("true", "TRUE")],
+    [
+      "spaces, quotes and a last empty column",
+      clean
+        .replace(/,(?! Ann)/g, ", ")
+        .replace(" 99501", '"99501"')
+        .replaceAll("\n", ",\n")
+    ],
+    [
+      "thousands and brackets",
+      clean.replace("1234.5", '"1,234.50"').replace("-0.25", "(0.25)").replace("true", "TRUE")
+    ],
     ["the day first", withDates((day, month) => `${day}/${month}/2026`)],
-    ["the month first", withDates((day, month) => `${Number(month)}/${Number(day)}/2026`).replace("13:05:00", "1:05 PM")],
+    [
+      "the month first",
+      withDates((day, month) => `${Number(month)}/${Number(day)}/2026`).replace("13:05:00", "1:05 PM")
+    ],
     ["the month by name", withDates((day, month) => `${day} ${month === "01" ? "Jan" : "February"} 2026`)],
     ["another encoding", Buffer.from(`\ufeff${clean}`, "utf16le"), { encoding: "utf-16" }],
     ["two-digit years", withDates((day, month) => `${day}.${month}.26`), { dateFormat: "DD.MM.YY" }],
-    ["no header", clean.replace(",,", ",n/a,").slice(header.length + 1), { columns: header.split(","), nulls: ["n/a"] }],
+    [
+      "no header",
+      clean.replace(",,", ",n/a,").slice(header.length + 1),
+      { columns: header.split(","), nulls: ["n/a"] }
+    ],
     ["totals", `${clean}Total,,,1234.25\n`, { footerRows: 1 }]
   ])("%s", (_, content, options) =>
     inLake(function* () {
@@ -75,11 +96,26 @@ describe("a file as people save it gives the table of a clean one", () => {
     "compressed, from a stream, and as JSON, in one commit",
     inLake(function* () {
       yield* run(`CREATE TABLE t (${types.replace("at ", '"at" ')}, source TEXT DEFAULT 'file')`)
-      const objects = rows.map((row) => `{${header.toUpperCase().split(",").map((key, at) => `"${key}":${typeof row[at] === "bigint" ? row[at] : JSON.stringify(row[at])}`).join(",")}}`)
-      const files = [saved(gzipSync(clean), "CSV.gz"), saved(`\ufeff[${objects.join(",\n")}]`, "json"), saved(objects.join("\r\n"), "jsonl")]
+      const objects = rows.map(
+        (row) =>
+          `{${header
+            .toUpperCase()
+            .split(",")
+            .map((key, at) => `"${key}":${typeof row[at] === "bigint" ? row[at] : JSON.stringify(row[at])}`)
+            .join(",")}}`
+      )
+      const files = [
+        saved(gzipSync(clean), "CSV.gz"),
+        saved(`\ufeff[${objects.join(",\n")}]`, "json"),
+        saved(objects.join("\r\n"), "jsonl")
+      ]
       yield* Write.import("t", files)
-      yield* Write.import("t", Stream.fromIterable([...Buffer.from(clean)].map((byte) => Uint8Array.of(byte))), { format: "csv" })
-      expect(yield* cells("SELECT *, count(*) FROM t GROUP BY ALL ORDER BY id DESC")).toEqual(rows.map((row) => [...row, "file", 4n]))
+      yield* Write.import("t", Stream.fromIterable([...Buffer.from(clean)].map((byte) => Uint8Array.of(byte))), {
+        format: "csv"
+      })
+      expect(yield* cells("SELECT *, count(*) FROM t GROUP BY ALL ORDER BY id DESC")).toEqual(
+        rows.map((row) => [...row, "file", 4n])
+      )
       expect((yield* load("t")).metadata.snapshots).toHaveLength(2)
     })
   )
@@ -87,7 +123,10 @@ describe("a file as people save it gives the table of a clean one", () => {
 
 describe("a doubt or a bad row is named, and nothing is made", () => {
   it.each([
-    [clean.replaceAll("2026-01-31", "03/04/2026").replaceAll("2026-02-01", "01/02/2026"), /Column day of .* the day or the month.*--date-format/],
+    [
+      clean.replaceAll("2026-01-31", "03/04/2026").replaceAll("2026-02-01", "01/02/2026"),
+      /Column day of .* the day or the month.*--date-format/
+    ],
     ["a;b\nx;1.234\ny;5\n", /Column b of .*--decimal-separator/],
     [Buffer.from(clean, "latin1"), /not UTF-8.*--encoding/],
     [`${clean}\n3,"a\nb",1,1,,,\n4,short\n`, /line 7 of .* 7 fields/],
@@ -162,7 +201,10 @@ describe("a file that its first rows misrepresent", () => {
   ])("%s, then %s", (first, second, type, values) =>
     inHastyLake(function* () {
       yield* Write.import("t", saved(`k,v\na,${first}\nb,${second}\n`))
-      expect([yield* typesOf("t"), (yield* cells("SELECT v FROM t")).flat()]).toEqual([`k string, v ${type.toLowerCase()}`, values])
+      expect([yield* typesOf("t"), (yield* cells("SELECT v FROM t")).flat()]).toEqual([
+        `k string, v ${type.toLowerCase()}`,
+        values
+      ])
     })()
   )
 
@@ -182,9 +224,16 @@ it(
   inLake(function* () {
     const file = saved('[{"k":1,"a/b":"12","o":{"x":[1]},"n":null,"d":1.5},{"k":2,"o":{"x":[2.5],"y":true}}]', "json")
     yield* Write.import("t", file, { mode: "upsert", keys: ["K"], types: { d: "DECIMAL(9, 2)" } })
-    expect(yield* typesOf("t")).toBe("k long, a/b string, o struct<x: list<double>, y: boolean>, n string, d decimal(9, 2)")
-    expect(yield* Write.import("t", saved("k,d\n2,7\n3,8\n"), { mode: "upsert" })).toMatchObject({ rowsInserted: 1, rowsUpdated: 1 })
-    expect(yield* Write.import("t", saved("k\n4\n"), { mode: "overwrite", where: sql`k = 3` })).toMatchObject({ rowsDeleted: 1 })
+    expect(yield* typesOf("t")).toBe(
+      "k long, a/b string, o struct<x: list<double>, y: boolean>, n string, d decimal(9, 2)"
+    )
+    expect(yield* Write.import("t", saved("k,d\n2,7\n3,8\n"), { mode: "upsert" })).toMatchObject({
+      rowsInserted: 1,
+      rowsUpdated: 1
+    })
+    expect(yield* Write.import("t", saved("k\n4\n"), { mode: "overwrite", where: sql`k = 3` })).toMatchObject({
+      rowsDeleted: 1
+    })
     expect(yield* cells('SELECT k, "a/b", o, d FROM t ORDER BY k')).toEqual([
       [1n, "12", { x: [1], y: null }, "1.50"],
       [2n, null, { x: [2.5], y: true }, "7.00"],
@@ -201,7 +250,11 @@ it(
         TIME '01:02:03', uuid(), '\\x00'::BLOB, {'l': [9007199254740993], 'm': MAP {'k': 1.5}}),
       (NULL, '', 'NaN', NULL, NULL, NULL, NULL, NULL, NULL), (1, NULL, NULL, 0, NULL, NULL, NULL, NULL, {'l': [], 'm': NULL}))`)
     const query = sql`FROM t`
-    const streams = { csv: Export.csv(query, { exact: true }), ndjson: Export.ndjson(query), parquet: Export.parquet(query) }
+    const streams = {
+      csv: Export.csv(query, { exact: true }),
+      ndjson: Export.ndjson(query),
+      parquet: Export.parquet(query)
+    }
     for (const [format, bytes] of Object.entries(streams)) {
       yield* run(`CREATE TABLE ${format} AS FROM t LIMIT 0`)
       yield* Write.import(format, bytes, { format, exact: true })
@@ -216,7 +269,12 @@ describe("Parquet in place", () => {
     Effect.runPromise(
       Effect.zipRight(run("CREATE SCHEMA n"), Effect.gen(body)).pipe(
         inSession({ namespace: "n" }),
-        Effect.provide(Layer.provideMerge(DuckDbEngine.layer({ isolation: "instance" }), SqlCatalog.layer({ warehouse: join(folder, `lake${count++}`) })))
+        Effect.provide(
+          Layer.provideMerge(
+            DuckDbEngine.layer({ isolation: "instance" }),
+            SqlCatalog.layer({ warehouse: join(folder, `lake${count++}`) })
+          )
+        )
       )
     )
 
@@ -252,7 +310,10 @@ describe("Parquet in place", () => {
       yield* run("CREATE TABLE t (k BIGINT NOT NULL, d DATE) PARTITIONED BY (month(d))")
       yield* run("INSERT INTO t VALUES (0, NULL)")
       const days = (length) => `SELECT 1 AS k, DATE '2026-01-01' + range::INT AS d FROM range(${length})`
-      expect(yield* Write.import("t", yield* parquetOf(days(31)), { ...inPlace, mode: "overwrite" })).toMatchObject({ rowsInserted: 31, rowsDeleted: 1 })
+      expect(yield* Write.import("t", yield* parquetOf(days(31)), { ...inPlace, mode: "overwrite" })).toMatchObject({
+        rowsInserted: 31,
+        rowsDeleted: 1
+      })
       expect((yield* tasks("t")).map(({ file }) => file.partition)).toEqual([[56 * 12]])
       expect(yield* cells("SELECT sum(k) FROM t WHERE k = 1")).toEqual([[31n]])
 

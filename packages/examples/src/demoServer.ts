@@ -10,6 +10,6 @@ const warehouse = Effect.acquireRelease(
 )
 
 /** A catalog server on a free port, whose warehouse goes when it stops. */
-export const DemoServer = Layer.unwrapScoped(Effect.map(warehouse, (folder) => Server.layer({ warehouse: folder }))).pipe(
-  Layer.provide(Logger.minimumLogLevel(LogLevel.Warning))
-)
+export const DemoServer = Layer.unwrapScoped(
+  Effect.map(warehouse, (folder) => Server.layer({ warehouse: folder }))
+).pipe(Layer.provide(Logger.minimumLogLevel(LogLevel.Warning)))

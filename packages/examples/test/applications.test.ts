@@ -31,7 +31,12 @@ describe("the orders service", () => {
   const status = async (...request) => (await call(...request)).status
 
   const big = { id: "9007199254740993", tenant: "acme", region: "o'hare", total: "0.1" }
-  const many = Array.from({ length: 5000 }, (_, id) => ({ id: String(id), tenant: "globex", region: "eu", total: "1.01" }))
+  const many = Array.from({ length: 5000 }, (_, id) => ({
+    id: String(id),
+    tenant: "globex",
+    region: "eu",
+    total: "1.01"
+  }))
 
   it("ingests and queries for two tenants of one table at once", async () => {
     const { acme, globex } = tokens
@@ -63,7 +68,10 @@ describe("the orders service", () => {
 
   it("stores nothing of a request with a bad order, and says which", async () => {
     const refusal = await call(tokens.acme, "orders", [big, { ...big, total: "1.001" }])
-    expect([refusal.status, (await refusal.json()).message]).toEqual([422, expect.stringContaining("Row 2 does not fit at total")])
+    expect([refusal.status, (await refusal.json()).message]).toEqual([
+      422,
+      expect.stringContaining("Row 2 does not fit at total")
+    ])
     expect(await status(tokens.acme, "orders", [big, { ...big, id: String(2n ** 63n) }])).toBe(422)
     expect(await json(tokens.acme, "revenue")).toEqual([{ region: "o'hare", revenue: "0.20" }])
   })
@@ -75,8 +83,16 @@ describe("promise code", () => {
 
   it("runs, iterates, fails and cancels as its caller", async () => {
     const tokens = await lake.run(SessionContext.make(), Tokens)
-    const [acme, globex] = [tokens.acme, tokens.globex].map((token) => SessionContext.make({ credentials: { [Protocol.tokenTypes.accessToken]: token } }))
-    await lake.run(acme, Write.append("sales.orders", [1n, 2n].map((id) => ({ id, tenant: "acme", region: "eu", total: 1 }))))
+    const [acme, globex] = [tokens.acme, tokens.globex].map((token) =>
+      SessionContext.make({ credentials: { [Protocol.tokenTypes.accessToken]: token } })
+    )
+    await lake.run(
+      acme,
+      Write.append(
+        "sales.orders",
+        [1n, 2n].map((id) => ({ id, tenant: "acme", region: "eu", total: 1 }))
+      )
+    )
 
     const ids = Query.stream((row) => row.id, sql`SELECT id FROM sales.orders ORDER BY id`)
     const collect = async (caller) => {
@@ -87,7 +103,9 @@ describe("promise code", () => {
     expect(await collect(acme)).toEqual([1n, 2n])
     expect(await collect(globex)).toEqual([])
     await expect(collect(SessionContext.make())).rejects.toMatchObject({ _tag: "Unauthenticated" })
-    await expect(lake.run(globex, Query.execute(sql`DROP TABLE sales.orders`))).rejects.toMatchObject({ _tag: "Forbidden" })
+    await expect(lake.run(globex, Query.execute(sql`DROP TABLE sales.orders`))).rejects.toMatchObject({
+      _tag: "Forbidden"
+    })
 
     const controller = new AbortController()
     const abortSoon = Effect.sync(() => setImmediate(() => controller.abort()))

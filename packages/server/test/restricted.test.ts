@@ -57,7 +57,8 @@ const shared = async (grant = {}, properties = "") => {
       })
     )
   await setRole()
-  const member = (tenant, engine = false) => server.client({ scopes: [], roles: [table], attributes: { tenant }, engine })
+  const member = (tenant, engine = false) =>
+    server.client({ scopes: [], roles: [table], attributes: { tenant }, engine })
   return { name, path: `namespaces/app/tables/${table}`, member, setRole }
 }
 
@@ -78,7 +79,11 @@ describe("a restricted caller that is not an engine", () => {
 
     const [first] = (await a.api(`GET ${path}`)).body.metadata.snapshots
     await run(admin, `ALTER TABLE ${name} DROP COLUMN id; ALTER TABLE ${name} ADD COLUMN n INT DEFAULT 5`)
-    expect(await run(a, `SELECT id FROM ${name} AT (VERSION => ${first["snapshot-id"]}) ORDER BY id`)).toEqual([[1], [3], [4]])
+    expect(await run(a, `SELECT id FROM ${name} AT (VERSION => ${first["snapshot-id"]}) ORDER BY id`)).toEqual([
+      [1],
+      [3],
+      [4]
+    ])
     expect(await run(b, `FROM ${name}`)).toEqual([["b", "xxx@x.xx", 5]])
   })
 
@@ -177,11 +182,18 @@ describe("an engine", () => {
     const engine = await member("a", true)
     const { body, headers } = await engine.api(`GET ${path}`)
     expect(body["storage-credentials"][0].prefix).toBe(body.metadata.location)
-    expect(body["read-restrictions"]["required-column-projections"]).toEqual([{ "field-id": 3, action: "mask-alphanum" }])
+    expect(body["read-restrictions"]["required-column-projections"]).toEqual([
+      { "field-id": 3, action: "mask-alphanum" }
+    ])
     expect(await run(engine, `DELETE FROM ${name} WHERE id < 3; FROM ${name}`)).toEqual([[4, "a", "xxx@x.xx"]])
     expect(await run(admin, `SELECT id FROM ${name} ORDER BY id`)).toEqual([[2], [4]])
 
-    const back = { action: "set-snapshot-ref", "ref-name": "main", type: "branch", "snapshot-id": body.metadata["current-snapshot-id"] }
+    const back = {
+      action: "set-snapshot-ref",
+      "ref-name": "main",
+      type: "branch",
+      "snapshot-id": body.metadata["current-snapshot-id"]
+    }
     for (const commit of [setProperties({ a: "1" }), { requirements: [], updates: [back] }]) {
       expect((await engine.api(`POST ${path}`, commit)).status).toBe(403)
     }
@@ -206,14 +218,21 @@ describe("a caller that may only append", () => {
   it("removes none, whatever its snapshot calls itself", async () => {
     const { member, name, path } = await shared(appendOnly)
     const writer = await member("a")
-    for (const statement of [`DELETE FROM ${name} WHERE id = 1`, `TRUNCATE ${name}`, `ALTER TABLE ${name} ADD COLUMN n INT`]) {
+    for (const statement of [
+      `DELETE FROM ${name} WHERE id = 1`,
+      `TRUNCATE ${name}`,
+      `ALTER TABLE ${name} ADD COLUMN n INT`
+    ]) {
       await expect(run(writer, statement)).rejects.toThrow("may only append")
     }
 
     // The owner makes each snapshot on a branch, and the writer passes it off as an append to main.
     await run(admin, `INSERT INTO ${name} VALUES (5, 'c', 'x'), (6, 'c', 'x')`)
     for (const [branch, condition] of Object.entries({ row: "id = 5", file: "tenant = 'c'" })) {
-      await run(admin, `ALTER TABLE ${name} CREATE BRANCH ${branch}; DELETE FROM ${name} AT (BRANCH => '${branch}') WHERE ${condition}`)
+      await run(
+        admin,
+        `ALTER TABLE ${name} CREATE BRANCH ${branch}; DELETE FROM ${name} AT (BRANCH => '${branch}') WHERE ${condition}`
+      )
       const { metadata } = (await admin.api(`GET ${path}`)).body
       const snapshot = {
         ...metadata.snapshots.at(-1),
@@ -224,8 +243,14 @@ describe("a caller that may only append", () => {
       }
       const commit = { requirements: [], updates: [{ action: "add-snapshot", snapshot }] }
       const together = { "table-changes": [{ identifier: { namespace: ["app"], name: name.slice(4) }, ...commit }] }
-      for (const reply of [await writer.api(`POST ${path}`, commit), await writer.api("POST transactions/commit", together)]) {
-        expect(reply).toMatchObject({ status: 403, text: expect.stringContaining("remove a file or add a delete file") })
+      for (const reply of [
+        await writer.api(`POST ${path}`, commit),
+        await writer.api("POST transactions/commit", together)
+      ]) {
+        expect(reply).toMatchObject({
+          status: 403,
+          text: expect.stringContaining("remove a file or add a delete file")
+        })
       }
     }
   })
@@ -236,7 +261,9 @@ describe("the plan routes", () => {
     const { name, path } = await shared()
     const whole = await admin.api(`POST ${path}/plan`, {})
     expect(whole.body).toMatchObject({ status: "completed", "delete-files": [{ content: "position-deletes" }] })
-    expect(await plan(admin, path, { filter: { type: "eq", term: "TENANT", value: "b" }, "case-sensitive": false })).toHaveLength(1)
+    expect(
+      await plan(admin, path, { filter: { type: "eq", term: "TENANT", value: "b" }, "case-sensitive": false })
+    ).toHaveLength(1)
 
     // A filter this long leaves room for two tasks in a page.
     const filter = { type: "not-eq", term: "email", value: "x".repeat(3_500_000) }
@@ -252,7 +279,11 @@ describe("the plan routes", () => {
 
     const ids = (await admin.api(`GET ${path}`)).body.metadata.snapshots.map((one) => one["snapshot-id"])
     expect(await plan(admin, path, { "start-snapshot-id": ids[1], "end-snapshot-id": ids[2] })).toHaveLength(1)
-    for (const request of [{ "snapshot-id": 1 }, { "end-snapshot-id": ids[2] }, { filter: { type: "is-null", term: "no" } }]) {
+    for (const request of [
+      { "snapshot-id": 1 },
+      { "end-snapshot-id": ids[2] },
+      { filter: { type: "is-null", term: "no" } }
+    ]) {
       expect((await admin.api(`POST ${path}/plan`, request)).status).toBe(400)
     }
   })
@@ -264,6 +295,9 @@ it("unregister forgets a table, keeps its files and says where they are", async 
   const { body } = await admin.api(`POST ${path}/unregister`, undefined, key)
   expect((await admin.api(`POST ${path}/unregister`, undefined, key)).body).toEqual(body)
   expect((await admin.api(`POST ${path}/unregister`)).status).toBe(404)
-  await admin.api("POST namespaces/app/register", { name: name.slice(4), "metadata-location": body["metadata-location"] })
+  await admin.api("POST namespaces/app/register", {
+    name: name.slice(4),
+    "metadata-location": body["metadata-location"]
+  })
   expect(await run(admin, `SELECT count(*)::INT FROM ${name}`)).toEqual([[3]])
 })

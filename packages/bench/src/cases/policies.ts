@@ -22,7 +22,9 @@ const byHand = "the filter in the query"
 
 const owner = Session.withSession(SessionContext.make({ identity: "owner" }))
 const member = Session.withSession(SessionContext.make({ identity: "member" }))
-const policy = Policy.layer(({ identity }) => (identity === "member" ? { where: Expression.equal("tenant", tenant) } : undefined))
+const policy = Policy.layer(({ identity }) =>
+  identity === "member" ? { where: Expression.equal("tenant", tenant) } : undefined
+)
 
 /** Each takes the condition that a query without a policy needs, and a number that makes its values new. */
 const queries = {
@@ -55,23 +57,38 @@ const race = Effect.fnUntraced(function* (measure: string, text: Text) {
     times[1].push(theirs.ms)
   }
   const against = { name: byHand, value: Either.right(Race.median(times[1])) }
-  return { measure: `${measure} under a policy, warm`, unit: "ms", ours: Race.median(times[0]), against } satisfies Finding
+  return {
+    measure: `${measure} under a policy, warm`,
+    unit: "ms",
+    ours: Race.median(times[0]),
+    against
+  } satisfies Finding
 })
 
 const filesRead = Effect.gen(function* () {
-  const [ours = [], theirs = []] = yield* Effect.forEach(bothWays(queries["An aggregate over a tenant's rows"], 0), (query) =>
-    Effect.map(Effect.zipRight(Recorder.clear, Effect.zipRight(query, Recorder.fileCalls)), (calls) =>
-      [...new Set(calls.flatMap(({ locations }) => locations))].filter((name) => name.endsWith(".parquet")).sort()
-    )
+  const [ours = [], theirs = []] = yield* Effect.forEach(
+    bothWays(queries["An aggregate over a tenant's rows"], 0),
+    (query) =>
+      Effect.map(Effect.zipRight(Recorder.clear, Effect.zipRight(query, Recorder.fileCalls)), (calls) =>
+        [...new Set(calls.flatMap(({ locations }) => locations))].filter((name) => name.endsWith(".parquet")).sort()
+      )
   )
   yield* Answers.agree([theirs], [ours])
-  return { measure: "Data files read", unit: "", ours: ours.length, against: { name: byHand, value: Either.right(theirs.length) } } satisfies Finding
+  return {
+    measure: "Data files read",
+    unit: "",
+    ours: ours.length,
+    against: { name: byHand, value: Either.right(theirs.length) }
+  } satisfies Finding
 })
 
 const plans = Effect.fnUntraced(function* (warehouse: string) {
   const role = join(yield* Process.tempFolder, "role.json")
   const grant = { namespace: ["bench"], table: "events", scopes: ["table:read", "table:data"] }
-  const grants = [{ scopes: ["catalog:read"] }, { ...grant, where: `tenant = '${tenant}'`, masks: { name: "mask-alphanum" } }]
+  const grants = [
+    { scopes: ["catalog:read"] },
+    { ...grant, where: `tenant = '${tenant}'`, masks: { name: "mask-alphanum" } }
+  ]
   writeFileSync(role, JSON.stringify({ grants }))
   yield* Cli.run(["role", "set", "member", "--file", role, "--warehouse", warehouse])
   const credential = (yield* Cli.run(["client", "add", "member", "--role", "member", "--warehouse", warehouse])).trim()

@@ -31,15 +31,21 @@ const flags = {
 type Flags = Parsed<typeof flags>["values"]
 
 const optionsOf = Effect.fnUntraced(function* (values: Flags) {
-  const oneOf = <const A extends string>(name: "mode" | "format" | "decimal-separator", ...allowed: ReadonlyArray<A>) => {
+  const oneOf = <const A extends string>(
+    name: "mode" | "format" | "decimal-separator",
+    ...allowed: ReadonlyArray<A>
+  ) => {
     const found = allowed.find((one) => one === values[name])
-    return found === values[name] ? Effect.succeed(found) : new UsageError({ message: `--${name} is "${allowed.join('" or "')}"` })
+    return found === values[name]
+      ? Effect.succeed(found)
+      : new UsageError({ message: `--${name} is "${allowed.join('" or "')}"` })
   }
   const count = (name: "skip-lines" | "footer-rows") => {
     const given = values[name]
     return given === undefined ? Effect.succeed(undefined) : wholeNumber(given, `--${name}`, 1_000_000)
   }
-  if (values.type?.some((pair) => pair.lastIndexOf("=") < 1)) return yield* new UsageError({ message: "--type takes COLUMN=TYPE" })
+  if (values.type?.some((pair) => pair.lastIndexOf("=") < 1))
+    return yield* new UsageError({ message: "--type takes COLUMN=TYPE" })
 
   return {
     mode: yield* oneOf("mode", "append", "overwrite", "upsert"),
@@ -62,7 +68,10 @@ const optionsOf = Effect.fnUntraced(function* (values: Flags) {
 })
 
 const standardInput = Stream.suspend(() =>
-  Stream.fromAsyncIterable<Uint8Array, Error>(process.stdin, (error) => new Error(`Could not read standard input: ${String(error)}`))
+  Stream.fromAsyncIterable<Uint8Array, Error>(
+    process.stdin,
+    (error) => new Error(`Could not read standard input: ${String(error)}`)
+  )
 )
 
 export const importFiles: Command = Effect.fnUntraced(function* (args) {

@@ -71,7 +71,8 @@ const lazyCopier = Layer.scoped(
       Effect.cached
     )
     return TableCopier.of({
-      copy: (table, options) => Effect.flatMap(services, (built) => Context.get(built, TableCopier).copy(table, options))
+      copy: (table, options) =>
+        Effect.flatMap(services, (built) => Context.get(built, TableCopier).copy(table, options))
     })
   })
 )

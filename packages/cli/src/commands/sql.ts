@@ -30,7 +30,8 @@ const printing = (format: Format, isSaved: boolean): Run =>
     const engine = yield* QueryEngine
     const { onProgress, onRows } = yield* reporterWhen(isSaved)
     const result = yield* engine.execute(Sql.sql.unsafe(script), { onProgress })
-    if (result.columns.length === 0 && result.write !== undefined) return yield* write(formatWrite(format, result.write))
+    if (result.columns.length === 0 && result.write !== undefined)
+      return yield* write(formatWrite(format, result.write))
 
     const printer = format(result.columns)
     yield* Stream.runForEach(result.batches, (batch) => {
@@ -46,7 +47,11 @@ const exporting =
     Effect.scoped(Effect.zipRight(reporter, Stream.runForEach(Export[format](Sql.sql.unsafe(script)), write)))
 
 const formatFor = (output: string | undefined): string | undefined =>
-  /\.(csv|json|ndjson|jsonl|parquet|arrows?)$/i.exec(output ?? "")?.[1]?.toLowerCase().replace("jsonl", "ndjson").replace("arrows", "arrow")
+  /\.(csv|json|ndjson|jsonl|parquet|arrows?)$/i
+    .exec(output ?? "")?.[1]
+    ?.toLowerCase()
+    .replace("jsonl", "ndjson")
+    .replace("arrows", "arrow")
 
 export const sql: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, flags)
@@ -63,8 +68,14 @@ export const sql: Command = Effect.fnUntraced(function* (args) {
 
   if (file === undefined && positionals.length === 0 && process.stdin.isTTY && !isBinary && !isSaved) {
     const { shell } = yield* Effect.promise(() => import("../shell.js"))
-    return yield* withEngine(values, shell((script) => run(script, print)))
+    return yield* withEngine(
+      values,
+      shell((script) => run(script, print))
+    )
   }
   const script = yield* file === undefined ? required(positionals[0], '"STATEMENTS"') : readScript(file)
-  yield* withEngine(values, writingTo(output, (write) => run(script, write)))
+  yield* withEngine(
+    values,
+    writingTo(output, (write) => run(script, write))
+  )
 })

@@ -14,27 +14,51 @@ const table = (namespace, type, mode = "copy-on-write") =>
     "write.update.mode": mode
   })
 const values = Effect.map(cells("SELECT v FROM t ORDER BY k"), (rows) => rows.map(([value]) => value))
-const append = (items) => Effect.flatMap(load("t"), (loaded) => Write.append(loaded, items.map((v, k) => ({ k, v }))))
+const append = (items) =>
+  Effect.flatMap(load("t"), (loaded) =>
+    Write.append(
+      loaded,
+      items.map((v, k) => ({ k, v }))
+    )
+  )
 const point = (x, y) => new Uint8Array([1, 1, 0, 0, 0, ...new Uint8Array(Float64Array.of(x, y).buffer)])
 
 describe("a variant", () => {
   const awkward = [
-    ...[null, true, 0, -0, 1.5, NaN, 2 ** 31, 2 ** 53, -(2n ** 63n), 5n, "", "\0é😀".repeat(40), new Uint8Array([0, 255]), [], {}],
+    ...[
+      null,
+      true,
+      0,
+      -0,
+      1.5,
+      NaN,
+      2 ** 31,
+      2 ** 53,
+      -(2n ** 63n),
+      5n,
+      "",
+      "\0é😀".repeat(40),
+      new Uint8Array([0, 255]),
+      [],
+      {}
+    ],
     { a: 1, A: "x", "": null, é: [1, [2.5, { z: null }]] },
     JSON.parse('{"__proto__": 1}'),
     Object.fromEntries(Array.from({ length: 300 }, (_, at) => [`key${at}`, "x".repeat(300)])),
     Array.from({ length: 300 }, (_, at) => at)
   ]
 
-  it.each(["copy-on-write", "merge-on-read"])("gives back the values that it was given, after changes by %s and compaction", (mode) =>
-    inLake(function* (namespace) {
-      const given = [...awkward, ...fc.sample(fc.jsonValue({ maxDepth: 3 }), Properties.parameters(30))]
-      yield* table(namespace, Type.variant, mode)
-      yield* append([...given, "last"])
-      expect(yield* values).toEqual([...given, "last"])
-      yield* run(`UPDATE t SET k = k - 100 WHERE k < 17; DELETE FROM t WHERE k = ${given.length}; OPTIMIZE t FULL`)
-      expect(yield* values).toEqual(given)
-    })()
+  it.each(["copy-on-write", "merge-on-read"])(
+    "gives back the values that it was given, after changes by %s and compaction",
+    (mode) =>
+      inLake(function* (namespace) {
+        const given = [...awkward, ...fc.sample(fc.jsonValue({ maxDepth: 3 }), Properties.parameters(30))]
+        yield* table(namespace, Type.variant, mode)
+        yield* append([...given, "last"])
+        expect(yield* values).toEqual([...given, "last"])
+        yield* run(`UPDATE t SET k = k - 100 WHERE k < 17; DELETE FROM t WHERE k = ${given.length}; OPTIMIZE t FULL`)
+        expect(yield* values).toEqual(given)
+      })()
   )
 
   it(
@@ -68,7 +92,10 @@ describe("a variant", () => {
           "FROM (VALUES (1, {a: 1, b: 'rest'}::VARIANT), (2, {a: 'other'}::VARIANT), (3, 7::VARIANT)) AS v(k, v)",
           "FIELD_IDS {k: 1, v: 2}, SHREDDING {v: 'STRUCT(a INT)'}"
         ),
-        yield* parquet("SELECT 4 AS k, {metadata: from_hex('010000'), value: from_hex('0c2a')} AS v", "FIELD_IDS {k: 1, v: 2}")
+        yield* parquet(
+          "SELECT 4 AS k, {metadata: from_hex('010000'), value: from_hex('0c2a')} AS v",
+          "FIELD_IDS {k: 1, v: 2}"
+        )
       )
       const stored = [{ a: 1, b: "rest" }, { a: "other" }, 7, 42]
       expect(yield* values).toEqual(stored)
@@ -104,7 +131,12 @@ describe("a geometry", () => {
     inLake(function* (namespace) {
       yield* table(namespace, Type.list(Type.geometry()))
       yield* append([[point(1, 2), null]])
-      yield* commit(yield* parquet("SELECT 1 AS k, [st_aswkb('POINT (3 4)'::GEOMETRY)] AS v", "FIELD_IDS {k: 1, v: {__duckdb_field_id: 2, element: 3}}"))
+      yield* commit(
+        yield* parquet(
+          "SELECT 1 AS k, [st_aswkb('POINT (3 4)'::GEOMETRY)] AS v",
+          "FIELD_IDS {k: 1, v: {__duckdb_field_id: 2, element: 3}}"
+        )
+      )
       expect(yield* values).toEqual([[point(1, 2), null], [point(3, 4)]])
     })
   )

@@ -43,7 +43,9 @@ describe("a change", () => {
 
   it.each(["copy-on-write", "merge-on-read"])("merges over several batches by %s, and inserts once", (mode) =>
     inLake(function* () {
-      yield* run(`CREATE TABLE t PARTITIONED BY (truncate(4, id)) ${modes(2, mode)} AS SELECT range AS id, 0 AS n FROM range(12)`)
+      yield* run(
+        `CREATE TABLE t PARTITIONED BY (truncate(4, id)) ${modes(2, mode)} AS SELECT range AS id, 0 AS n FROM range(12)`
+      )
       const merge = `MERGE INTO t USING range(0, 16, 2) s(id) USING (id)
         WHEN MATCHED AND id % 4 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET n = id WHEN NOT MATCHED THEN INSERT VALUES (id, -1)`
       expect(yield* counts(merge)).toEqual([2, 3, 3])
@@ -72,7 +74,9 @@ describe("a change", () => {
     inLake(function* () {
       yield* run(`CREATE TABLE t ${modes(version, "merge-on-read")} AS SELECT range AS id FROM range(90000);
         DELETE FROM t WHERE id % 3 = 0; DELETE FROM t WHERE id IN (0, 1); DELETE FROM t WHERE id = 80000`)
-      const deleteSizes = Effect.map(tasks("t"), ([{ deletes }]) => deletes.map((file) => file.recordCount).sort((a, b) => a - b))
+      const deleteSizes = Effect.map(tasks("t"), ([{ deletes }]) =>
+        deletes.map((file) => file.recordCount).sort((a, b) => a - b)
+      )
       expect(yield* deleteSizes).toEqual(sizes)
       expect(yield* cells("SELECT count(*), min(id), count(*) FILTER (id = 80000) FROM t")).toEqual([[59998n, 2n, 0n]])
 

@@ -18,7 +18,9 @@ const asTenant = restricted({
   masks: { email: "mask-alphanum", "card.pin": "replace-with-null" }
 })
 
-const people = (layout = "") => `CREATE TABLE t (id INT PRIMARY KEY, tenant TEXT, email TEXT, card STRUCT(kind TEXT, pin INT)) ${layout};
+const people = (
+  layout = ""
+) => `CREATE TABLE t (id INT PRIMARY KEY, tenant TEXT, email TEXT, card STRUCT(kind TEXT, pin INT)) ${layout};
   INSERT INTO t VALUES (1, 'a', 'ann@x', {kind: 'v', pin: 11}), (2, 'b', 'bo@y', {kind: 'v', pin: 22}),
     (3, 'a', 'cy@z', {kind: 'v', pin: 33}), (4, NULL, 'di@y', NULL)`
 
@@ -40,8 +42,15 @@ describe.each([
           ["xxx@x", { kind: "xxx@x", pin: null }]
         ])
         expect(yield* counts("DELETE FROM t WHERE email = 'cy@z' OR card.pin = 33 OR id = 2")).toEqual([0, 0, 0])
-        expect(yield* Write.upsert("t", [2, 3].map((id) => ({ id, tenant: "a" })))).toMatchObject({ rowsInserted: 1, rowsUpdated: 1 })
-        expect(yield* Write.update("t", { set: { email: "new" }, where: sql`id = 2` })).toMatchObject({ rowsUpdated: 1 })
+        expect(
+          yield* Write.upsert(
+            "t",
+            [2, 3].map((id) => ({ id, tenant: "a" }))
+          )
+        ).toMatchObject({ rowsInserted: 1, rowsUpdated: 1 })
+        expect(yield* Write.update("t", { set: { email: "new" }, where: sql`id = 2` })).toMatchObject({
+          rowsUpdated: 1
+        })
       }).pipe(asTenant)
       expect(yield* stored).toEqual(["1 a ann@x xxx@x 11", "2 a new", hidden[0], "3 a cy@z v 33", hidden[1]])
 
@@ -132,7 +141,9 @@ const scenario = Effect.fnUntraced(function* (namespace, index) {
       const rows = [...visible, ...random.times(hiddenRows, () => [secret(), 5 + secret(), secret()])].map(row)
       const layout = `PARTITIONED BY (bucket(2, ${key.name})) ${modes(...layouts[(2 * index + tables.indexOf(table)) % 4])}`
       yield* within(
-        run(`CREATE TABLE ${table.name} (${random.definition(table)}) ${layout}; INSERT INTO ${table.name} VALUES ${rows.join(", ")}`)
+        run(
+          `CREATE TABLE ${table.name} (${random.definition(table)}) ${layout}; INSERT INTO ${table.name} VALUES ${rows.join(", ")}`
+        )
       )
     }
   }
@@ -143,7 +154,9 @@ const scenario = Effect.fnUntraced(function* (namespace, index) {
   if (made[0].error === undefined) readable.push({ name: viewName, columns: view.columns })
 
   const hiddenRows = Effect.forEach(worlds, ({ within }) =>
-    Effect.forEach(tables, ({ columns, name }) => within(cells(`FROM ${name} WHERE ${columns[1].name} >= 5 ORDER BY ALL`)))
+    Effect.forEach(tables, ({ columns, name }) =>
+      within(cells(`FROM ${name} WHERE ${columns[1].name} >= 5 ORDER BY ALL`))
+    )
   )
   const before = yield* hiddenRows
 

@@ -203,7 +203,9 @@ describe("Write", () => {
   it(
     "stores an instant as a parameter does, in any zone",
     inLake(function* (namespace) {
-      yield* run("CREATE TABLE t (id INT, ts TIMESTAMP, ns TIMESTAMP_NS, l TIMESTAMP[], z TIMESTAMPTZ) WITH ('format-version' = 3)")
+      yield* run(
+        "CREATE TABLE t (id INT, ts TIMESTAMP, ns TIMESTAMP_NS, l TIMESTAMP[], z TIMESTAMPTZ) WITH ('format-version' = 3)"
+      )
       const at = new Date("2024-07-01T02:30:00Z")
       yield* Effect.all([
         run(sql`INSERT INTO t VALUES (1, ${at}, ${at}, ${[at]}, ${at}), (2, NULL, NULL, NULL, NULL)`),
@@ -211,7 +213,9 @@ describe("Write", () => {
         Write.append("t", [{ id: 3, ts: at, ns: DateTime.unsafeMake(at), l: [at], z: at }])
       ]).pipe(inSession({ namespace, timezone: "America/New_York" }))
       const local = "2024-06-30T22:30:00.000000"
-      expect(yield* cells("SELECT DISTINCT ts, ns, l, z FROM t")).toEqual([[local, `${local}000`, [local], "2024-07-01T02:30:00.000000Z"]])
+      expect(yield* cells("SELECT DISTINCT ts, ns, l, z FROM t")).toEqual([
+        [local, `${local}000`, [local], "2024-07-01T02:30:00.000000Z"]
+      ])
     })
   )
 
@@ -219,7 +223,14 @@ describe("Write", () => {
     "takes no promise, option or other object without keys for a struct or a map",
     inLake(function* () {
       yield* run("CREATE TABLE t (s STRUCT(a INT), m MAP(TEXT, INT))")
-      for (const value of [Promise.resolve({ a: 1 }), Option.none(), Option.some({ a: 1 }), /a/, new Date(0), new Set()]) {
+      for (const value of [
+        Promise.resolve({ a: 1 }),
+        Option.none(),
+        Option.some({ a: 1 }),
+        /a/,
+        new Date(0),
+        new Set()
+      ]) {
         for (const row of [{ s: value }, { m: value }]) {
           expect((yield* Effect.flip(Write.append("t", [row])))._tag).toBe("RowMismatch")
         }

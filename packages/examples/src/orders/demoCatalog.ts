@@ -28,7 +28,10 @@ const setUp = Effect.gen(function* () {
   const principals = yield* Principals.Principals
 
   // The service is trusted to apply row filters. A token that it exchanges has no more than its user's rights.
-  const credential = yield* principals.addClient("orders-service", { scopes: ["catalog:read", ...scopes], engine: true })
+  const credential = yield* principals.addClient("orders-service", {
+    scopes: ["catalog:read", ...scopes],
+    engine: true
+  })
   const Catalog = RestCatalog.layer({ uri, credential })
 
   const operator = yield* principals.addClient("operator", { scopes: Rights.allScopes })
@@ -41,9 +44,14 @@ const setUp = Effect.gen(function* () {
     grants: [{ namespace: ["sales"], table: "orders", scopes, where: "tenant = :tenant" }]
   })
   const addTenant = (tenant: string) =>
-    Effect.flatMap(principals.addClient(tenant, { roles: ["tenant"], attributes: { tenant } }), (own) => signIn(uri, own))
+    Effect.flatMap(principals.addClient(tenant, { roles: ["tenant"], attributes: { tenant } }), (own) =>
+      signIn(uri, own)
+    )
 
-  return Layer.merge(Catalog, Layer.effect(Tokens, Effect.all({ acme: addTenant("acme"), globex: addTenant("globex") })))
+  return Layer.merge(
+    Catalog,
+    Layer.effect(Tokens, Effect.all({ acme: addTenant("acme"), globex: addTenant("globex") }))
+  )
 })
 
 /** Stands where a deployment has `RestCatalog.layerConfig`. */

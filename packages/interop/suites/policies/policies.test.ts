@@ -14,8 +14,16 @@ import * as Python from "../../src/Python.js"
 import { modes } from "../storage/lake.js"
 import { rowsOfA, startTenants } from "./tenants.js"
 
-const stores = { MinIO: Minio.start, Azurite: Azurite.startWithDirectories, "the GCS emulator": GcsEmulator.start,
-  "a folder with PostgreSQL": Effect.all({ database: Postgres.start, location: Process.tempFolder, properties: Effect.succeed({}) }) }
+const stores = {
+  MinIO: Minio.start,
+  Azurite: Azurite.startWithDirectories,
+  "the GCS emulator": GcsEmulator.start,
+  "a folder with PostgreSQL": Effect.all({
+    database: Postgres.start,
+    location: Process.tempFolder,
+    properties: Effect.succeed({})
+  })
+}
 
 const filesWith = (properties, grants) =>
   Effect.map(Layer.build(Storage.layerWith({ properties })), (services) =>
@@ -42,29 +50,34 @@ const planAs = (uri: string, credential: string) =>
     }
   })
 
-it.scopedLive.each(Object.keys(stores))("our client reads its tenant's rows on %s, and they go with the table", (name) =>
-  Effect.gen(function* () {
-    const store = yield* stores[name]
-    const { a, owner, sql } = yield* startTenants(store)
-    for (const [mode, properties] of Object.entries(modes)) {
-      if (name === "MinIO" || mode !== "signed headers") {
-        expect(yield* sql(a, "FROM app.events ORDER BY id", properties), mode).toEqual(rowsOfA)
+it.scopedLive.each(Object.keys(stores))(
+  "our client reads its tenant's rows on %s, and they go with the table",
+  (name) =>
+    Effect.gen(function* () {
+      const store = yield* stores[name]
+      const { a, owner, sql } = yield* startTenants(store)
+      for (const [mode, properties] of Object.entries(modes)) {
+        if (name === "MinIO" || mode !== "signed headers") {
+          expect(yield* sql(a, "FROM app.events ORDER BY id", properties), mode).toEqual(rowsOfA)
+        }
       }
-    }
 
-    const files = yield* filesWith(store.properties, [])
-    const count = Stream.runCount(files.list(`${store.location}/filtered.copies`))
-    expect(yield* count).toBe(1)
-    yield* sql(owner, "DROP TABLE app.events")
-    expect(yield* count).toBe(0)
-  })
+      const files = yield* filesWith(store.properties, [])
+      const count = Stream.runCount(files.list(`${store.location}/filtered.copies`))
+      expect(yield* count).toBe(1)
+      yield* sql(owner, "DROP TABLE app.events")
+      expect(yield* count).toBe(0)
+    })
 )
 
 it.scopedLive("PyIceberg reads the same rows, and MinIO refuses it the raw files and another tenant's", () =>
   Effect.gen(function* () {
     const store = yield* Minio.start
     const { a, b, owner, uri } = yield* startTenants(store)
-    const read = yield* Python.run(yield* Programs.pyiceberg, new URL("read.py", import.meta.url), { uri, credential: a })
+    const read = yield* Python.run(yield* Programs.pyiceberg, new URL("read.py", import.meta.url), {
+      uri,
+      credential: a
+    })
     expect(read).toEqual({ all: rowsOfA, by_raw_value: [], before_the_delete: [1, 3, 4] })
 
     const [mine, theirs, raw] = yield* Effect.forEach([a, b, owner], (credential) => planAs(uri, credential))
@@ -78,7 +91,10 @@ it.scopedLive("PyIceberg reads the same rows, and MinIO refuses it the raw files
       Stream.runDrain(files.list(`${store.location}/filtered.copies`))
     ]
     for (const attempt of attempts) {
-      expect(yield* Effect.flip(attempt)).toMatchObject({ _tag: "AccessDenied", reason: expect.stringMatching(/Access ?Denied/) })
+      expect(yield* Effect.flip(attempt)).toMatchObject({
+        _tag: "AccessDenied",
+        reason: expect.stringMatching(/Access ?Denied/)
+      })
     }
   })
 )

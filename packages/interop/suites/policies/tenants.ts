@@ -42,7 +42,8 @@ export const startTenants = ({ database, location, properties }) =>
       Logger.withMinimumLogLevel(LogLevel.Warning)
     )
     const uri = Context.get(server, Server.Server).url
-    const add = (id, rights) => Effect.map(Context.get(server, Principals.Principals).addClient(id, rights), Redacted.value)
+    const add = (id, rights) =>
+      Effect.map(Context.get(server, Principals.Principals).addClient(id, rights), Redacted.value)
     const owner = yield* add("owner", { scopes: Rights.allScopes })
 
     /** Runs SQL through a client of ours that holds no storage key. */

@@ -19,7 +19,9 @@ layer(Lake.layer, options)("geometry", (it) => {
       const catalog = yield* SessionCatalog.SessionCatalog
       const schema = TableSchema.make({ id: Type.int, shape: Type.geometry(crs) })
       yield* catalog.createTable(`db.${name}`, { schema, properties: { "format-version": "3" } })
-      yield* Lake.run(`INSERT INTO db.${name} VALUES (1, 'POINT (1 2)'), (2, NULL), (3, 'POINT (0 0)'); DELETE FROM db.${name} WHERE id = 3`)
+      yield* Lake.run(
+        `INSERT INTO db.${name} VALUES (1, 'POINT (1 2)'), (2, NULL), (3, 'POINT (0 0)'); DELETE FROM db.${name} WHERE id = 3`
+      )
 
       const { tasks } = yield* Scan.plan(yield* Lake.load(`db.${name}`))
       const path = tasks[0]?.file.location.replace(/^file:/, "")

@@ -22,7 +22,9 @@ export const restricted = (it: Spark.It) =>
         yield* connect(name, a, delegation)
         expect(yield* Spark.run(`SELECT * FROM ${name}.app.events ORDER BY id`)).toEqual(rowsOfA)
       }
-      expect(yield* Spark.run("SELECT count(*) AS n, max(id) AS id FROM vended.app.events")).toEqual([{ n: "2", id: 4 }])
+      expect(yield* Spark.run("SELECT count(*) AS n, max(id) AS id FROM vended.app.events")).toEqual([
+        { n: "2", id: 4 }
+      ])
       expect(yield* Spark.run("SELECT id FROM vended.app.events WHERE tenant = 'b' OR email LIKE 'ann%'")).toEqual([])
       expect(yield* failure("SELECT * FROM vended.app.events.files")).toMatch(/Access Denied|Forbidden|403/)
 

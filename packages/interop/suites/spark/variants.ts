@@ -25,7 +25,10 @@ export const variants = (it: Spark.It): void => {
   it.effect("Spark reads ours, also after our changes", () =>
     Effect.gen(function* () {
       yield* Lake.run("CREATE TABLE db.ours (id INT, v VARIANT) WITH ('format-version' = 3)")
-      yield* Write.append("db.ours", [...documents, "gone"].map((v, id) => ({ id, v })))
+      yield* Write.append(
+        "db.ours",
+        [...documents, "gone"].map((v, id) => ({ id, v }))
+      )
       expect(yield* asSparkReads("db.ours")).toEqual([...documents, "gone"])
       yield* Lake.run(`DELETE FROM db.ours WHERE id = ${documents.length}; OPTIMIZE db.ours FULL`)
       expect(yield* asSparkReads("db.ours")).toEqual(documents)
@@ -36,11 +39,16 @@ export const variants = (it: Spark.It): void => {
     Effect.gen(function* () {
       const table = `db.theirs_${isShredded}`
       const given = isShredded ? [{ kind: "a", n: 1 }, { kind: "b", n: 2, rest: [true] }, { kind: 3 }] : documents
-      const values = given.map((value, id) => `(${id}, ${value === null ? "NULL" : `parse_json('${JSON.stringify(value)}')`})`)
+      const values = given.map(
+        (value, id) => `(${id}, ${value === null ? "NULL" : `parse_json('${JSON.stringify(value)}')`})`
+      )
       yield* Spark.run(`CREATE TABLE ${table} (id INT, v VARIANT) USING iceberg
           TBLPROPERTIES ('format-version' = '3', 'write.parquet.shred-variants' = '${isShredded}');
         INSERT INTO ${table} VALUES ${values.join(", ")}`)
-      const [file] = yield* Query.rows((row) => String(row["file_path"]), sql.unsafe(`SELECT file_path FROM db."theirs_${isShredded}$files"`))
+      const [file] = yield* Query.rows(
+        (row) => String(row["file_path"]),
+        sql.unsafe(`SELECT file_path FROM db."theirs_${isShredded}$files"`)
+      )
       expect(readFileSync(String(file).replace(/^file:/, "")).includes("typed_value")).toBe(isShredded)
       expect(yield* asWeRead(table)).toEqual(given)
       yield* Lake.run(`DELETE FROM ${table} WHERE id = 0`)

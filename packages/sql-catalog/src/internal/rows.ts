@@ -46,7 +46,10 @@ interface Columns extends Omit<Row, "outsideFolders" | "isOwned" | "isServed"> {
 }
 
 /** The primary key's three values, or `undefined` for a name that could not be stored. */
-export const keyOf = (catalog: string, { namespace, name }: Identifier): readonly [string, string, string] | undefined => {
+export const keyOf = (
+  catalog: string,
+  { namespace, name }: Identifier
+): readonly [string, string, string] | undefined => {
   const stored = Names.stored(namespace)
   return stored === undefined || !Names.isStorable(name) ? undefined : [catalog, stored, name]
 }
@@ -94,7 +97,9 @@ const selectOne = `SELECT ${columns} FROM iceberg_tables WHERE ${atKey}`
 
 export const find = (env: CatalogEnvironment, identifier: Identifier): Effect.Effect<Row | undefined, SqlError> => {
   const key = keyOf(env.catalog, identifier)
-  return key ? Effect.map(Lookup.first<Columns>(env.sql, selectOne, key), (row) => row && rowOf(row)) : Effect.succeed(undefined)
+  return key
+    ? Effect.map(Lookup.first<Columns>(env.sql, selectOne, key), (row) => row && rowOf(row))
+    : Effect.succeed(undefined)
 }
 
 export const names = (

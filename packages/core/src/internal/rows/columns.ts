@@ -17,7 +17,8 @@ const declarationOf = (shape: Shape, path: ReadonlyArray<string>, outer?: Type.P
   if (shape.problem !== undefined) return cannotStore(path, shape.problem)
   if (shape.kind === "nullable") return Either.map(declarationOf(shape.inner, path, stated), ({ type }) => ({ type }))
 
-  const fits = shape.kind === "primitive" && [shape.type.kind, ...shape.alternatives].includes(stated ? kindOf(stated) : "")
+  const fits =
+    shape.kind === "primitive" && [shape.type.kind, ...shape.alternatives].includes(stated ? kindOf(stated) : "")
   if (stated && !fits) return cannotStore(path, `a column of type ${Type.format(stated)} cannot hold it`)
   return Either.map(stated ? Either.right(stated) : typeOf(shape, path), (type: Type.Type) => Type.required(type))
 }

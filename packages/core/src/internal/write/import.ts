@@ -57,7 +57,8 @@ const problemOf = (sources: ReadonlyArray<unknown>, { inPlace, keys, mode, where
   if (sources.length === 0 || !sources.every(isSource)) return "An import takes one or more paths, or streams of bytes"
   if (where !== undefined && mode !== "overwrite") return 'The option where goes with the mode "overwrite"'
   if (keys !== undefined && mode !== "upsert") return 'The option keys goes with the mode "upsert"'
-  if (inPlace && (mode === "upsert" || where !== undefined)) return "Files in place can only be appended, or replace all rows"
+  if (inPlace && (mode === "upsert" || where !== undefined))
+    return "Files in place can only be appended, or replace all rows"
   return undefined
 }
 
@@ -81,12 +82,20 @@ const load = <T extends AnyTarget>(
   let exists = false
   const toExisting = run<T, Omit<WriteResult, "snapshotId">, QueryError, never>(
     target,
-    (_, transaction) => Effect.zipRight(Effect.sync(() => (exists = true)), reading.write(transaction)),
+    (_, transaction) =>
+      Effect.zipRight(
+        Effect.sync(() => (exists = true)),
+        reading.write(transaction)
+      ),
     { readsRows: mode !== "append", isRepeatable: true }
   )
   if (!isName(target)) return toExisting
   // A table that is dropped during the import does not come back.
-  const toAny = Effect.catchIf(toExisting, ({ _tag }) => _tag === "NoSuchTable" && !exists, () => create(target, reading))
+  const toAny = Effect.catchIf(
+    toExisting,
+    ({ _tag }) => _tag === "NoSuchTable" && !exists,
+    () => create(target, reading)
+  )
   // For a name, those are the services that `create` needs.
   return toAny as Effect.Effect<WriteResult, QueryError, Requirements<T>>
 }

@@ -134,7 +134,11 @@ const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray
   return Stream.repeatEffectChunkOption(pull)
 }
 
-const rowsOf = (pages: Pages): Rows => ({ columns: pages.columns, batches: streamOf(pages, ({ batches }) => batches), whole: pages.first.isLast ? pages.first.batches : undefined })
+const rowsOf = (pages: Pages): Rows => ({
+  columns: pages.columns,
+  batches: streamOf(pages, ({ batches }) => batches),
+  whole: pages.first.isLast ? pages.first.batches : undefined
+})
 
 const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, timezone: string): Sandbox => {
   let salt: string | undefined
@@ -183,7 +187,12 @@ const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, t
       return rowsOf({ ...opened, next: Effect.tap(next, (page) => (isOver = page.isLast)) })
     })
 
-  const lastResult = (sql: string, parameters: Parameters, shape: Shape, form: Form): Effect.Effect<Pages, EngineError> =>
+  const lastResult = (
+    sql: string,
+    parameters: Parameters,
+    shape: Shape,
+    form: Form
+  ): Effect.Effect<Pages, EngineError> =>
     wait(lease, async () => {
       const opened = await open(sql, parameters, shape, true, form)
       const ahead: Array<Promise<Page>> = []

@@ -18,7 +18,8 @@ import { option } from "./sources.js"
 export const typeOf = (column: Column): Type.Type => {
   if (column.kind === "leaf") return column.type
   if (column.kind === "variant") return Type.variant
-  if (column.kind === "struct") return Type.struct(column.children.map((child) => ({ name: child.name, type: typeOf(child) })))
+  if (column.kind === "struct")
+    return Type.struct(column.children.map((child) => ({ name: child.name, type: typeOf(child) })))
   const [first = Type.unknown, second = Type.unknown] = column.children.map(typeOf)
   return column.kind === "list" ? Type.list(first) : Type.map(first, second)
 }
@@ -63,26 +64,41 @@ const leafFields = (
   { formatVersion, ignoresUnknown }: { readonly formatVersion: number; readonly ignoresUnknown: boolean }
 ): ReadonlyArray<readonly [Leaf, Type.Field]> => {
   const paired = pairs(columns, fields, isStruct)
-  const missing = fields.find((field) => field.required && field.initialDefault === undefined && !paired.some((one) => one.field === field))
+  const missing = fields.find(
+    (field) => field.required && field.initialDefault === undefined && !paired.some((one) => one.field === field)
+  )
   if (missing !== undefined) throw new Unfit(`it lacks the required column ${missing.name}`)
 
   return paired.flatMap(({ column, field }, index) => {
     if (field === undefined) {
       if (ignoresUnknown && column.id === undefined) return []
-      throw new Unfit(`it has the column ${column.name}, which the table lacks. Add it, or give ${option("ignoreUnknownColumns")}`)
+      throw new Unfit(
+        `it has the column ${column.name}, which the table lacks. Add it, or give ${option("ignoreUnknownColumns")}`
+      )
     }
     const { type } = field
-    if (paired.findIndex((one) => one.field === field) < index) throw new Unfit(`it has two columns named ${field.name}`)
+    if (paired.findIndex((one) => one.field === field) < index)
+      throw new Unfit(`it has two columns named ${field.name}`)
     // Readers go by ids where a file has them.
     if (column.id !== undefined && column.id !== field.id) {
       throw new Unfit(`its column ${column.name} has the field id ${column.id}, and the table's has ${field.id}`)
     }
-    const otherType = (): Unfit => new Unfit(`its column ${column.name} is ${Type.format(typeOf(column))}, and the table's is ${Type.format(type)}`)
-    if (column.kind === "variant" ? !Type.isVariant(type) : column.kind !== "leaf" && column.kind !== type.kind) throw otherType()
+    const otherType = (): Unfit =>
+      new Unfit(`its column ${column.name} is ${Type.format(typeOf(column))}, and the table's is ${Type.format(type)}`)
+    if (column.kind === "variant" ? !Type.isVariant(type) : column.kind !== "leaf" && column.kind !== type.kind)
+      throw otherType()
     if (column.kind === "variant") return []
-    if (column.kind !== "leaf") return leafFields(column.children, Type.children(type), column.kind === "struct", { formatVersion, ignoresUnknown })
+    if (column.kind !== "leaf")
+      return leafFields(column.children, Type.children(type), column.kind === "struct", {
+        formatVersion,
+        ignoresUnknown
+      })
 
-    if (!Type.isPrimitive(type) || (Type.format(column.type) !== Type.format(type) && !Type.canPromote(column.type, type, formatVersion))) throw otherType()
+    if (
+      !Type.isPrimitive(type) ||
+      (Type.format(column.type) !== Type.format(type) && !Type.canPromote(column.type, type, formatVersion))
+    )
+      throw otherType()
     if (column.bounds === "unusable" && (column.type.kind === "int" || column.type.kind === "long")) {
       throw new Unfit(`its column ${column.name} is unsigned, which Iceberg does not have`)
     }
@@ -97,7 +113,10 @@ interface Measured {
 }
 
 /** The one partition that the statistics prove all rows to be in. Throws `Unfit`. */
-const partitionOf = ({ fields }: PartitionSpec.PartitionSpec, columns: ReadonlyMap<number, Measured>): PartitionSpec.Partition =>
+const partitionOf = (
+  { fields }: PartitionSpec.PartitionSpec,
+  columns: ReadonlyMap<number, Measured>
+): PartitionSpec.Partition =>
   fields.map(({ name, sourceId, transform }) => {
     const column = columns.get(sourceId)
     if (column === undefined || transform.kind === "void") return null
@@ -123,40 +142,56 @@ export const describeFile = (
 ): Either.Either<DataFile, Invalid> => {
   const schema = TableMetadata.currentSchema(metadata)
   const spec = TableMetadata.defaultSpec(metadata)
-  return Either.flatMap(metricsModes(metadata.properties, schema, TableMetadata.defaultSortOrder(metadata)), (modes) => {
-    try {
-      const fields = new Map(leafFields(footer.columns, schema.fields, true, { formatVersion: metadata.formatVersion, ignoresUnknown: ignoreUnknownColumns }))
-      const measured = new Map<number, Measured>()
-      const metrics = new Map<number, ColumnMetrics>()
-      for (const stored of footer.leaves) {
-        const { chunks, leaf } = stored
-        const field = fields.get(leaf)
-        if (field === undefined || !Type.isPrimitive(field.type)) continue
-        const all = statisticsOf(stored, field.type)
-        const statistics = leaf.bounds === "unusable" ? { ...all, range: undefined } : all
-        const countsNulls = !leaf.hasDefinitionLevels || chunks.every(({ nullCount }) => nullCount !== undefined)
-        const countsNans = chunks.every(({ nanCount }) => nanCount !== undefined)
-        if (field.required && schema.fields.includes(field) && !(countsNulls && statistics.nullCount === 0)) {
-          throw new Unfit(`its statistics do not show that the required column ${field.name} has no NULL`)
+  return Either.flatMap(
+    metricsModes(metadata.properties, schema, TableMetadata.defaultSortOrder(metadata)),
+    (modes) => {
+      try {
+        const fields = new Map(
+          leafFields(footer.columns, schema.fields, true, {
+            formatVersion: metadata.formatVersion,
+            ignoresUnknown: ignoreUnknownColumns
+          })
+        )
+        const measured = new Map<number, Measured>()
+        const metrics = new Map<number, ColumnMetrics>()
+        for (const stored of footer.leaves) {
+          const { chunks, leaf } = stored
+          const field = fields.get(leaf)
+          if (field === undefined || !Type.isPrimitive(field.type)) continue
+          const all = statisticsOf(stored, field.type)
+          const statistics = leaf.bounds === "unusable" ? { ...all, range: undefined } : all
+          const countsNulls = !leaf.hasDefinitionLevels || chunks.every(({ nullCount }) => nullCount !== undefined)
+          const countsNans = chunks.every(({ nanCount }) => nanCount !== undefined)
+          if (field.required && schema.fields.includes(field) && !(countsNulls && statistics.nullCount === 0)) {
+            throw new Unfit(`its statistics do not show that the required column ${field.name} has no NULL`)
+          }
+          const { nanCount, nullCount, ...rest } = toMetrics(statistics, modes.get(field.id) ?? "counts")
+          metrics.set(field.id, {
+            ...rest,
+            nullCount: countsNulls ? nullCount : undefined,
+            nanCount: countsNans ? nanCount : undefined
+          })
+          measured.set(field.id, { statistics, countsNulls, countsNans })
         }
-        const { nanCount, nullCount, ...rest } = toMetrics(statistics, modes.get(field.id) ?? "counts")
-        metrics.set(field.id, { ...rest, nullCount: countsNulls ? nullCount : undefined, nanCount: countsNans ? nanCount : undefined })
-        measured.set(field.id, { statistics, countsNulls, countsNans })
+        return Either.right({
+          content: "data",
+          format: "PARQUET",
+          location,
+          specId: spec.specId,
+          partition: partitionOf(spec, measured),
+          recordCount: footer.rowCount,
+          sizeInBytes: footer.fileSize,
+          splitOffsets: footer.leaves[0]?.chunks.map(({ start }) => start),
+          columns: metrics
+        })
+      } catch (error) {
+        if (!(error instanceof Unfit)) throw error
+        return Either.left(
+          new Invalid({
+            reason: `${location} cannot be added in place, but may be imported as a copy: ${error.message}`
+          })
+        )
       }
-      return Either.right({
-        content: "data",
-        format: "PARQUET",
-        location,
-        specId: spec.specId,
-        partition: partitionOf(spec, measured),
-        recordCount: footer.rowCount,
-        sizeInBytes: footer.fileSize,
-        splitOffsets: footer.leaves[0]?.chunks.map(({ start }) => start),
-        columns: metrics
-      })
-    } catch (error) {
-      if (!(error instanceof Unfit)) throw error
-      return Either.left(new Invalid({ reason: `${location} cannot be added in place, but may be imported as a copy: ${error.message}` }))
     }
-  })
+  )
 }

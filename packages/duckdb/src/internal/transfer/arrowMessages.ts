@@ -70,7 +70,14 @@ const dataOf = (type: Arrow.DataType, { children = [], length, offsets, validity
   if (Arrow.DataType.isNull(type)) return Arrow.makeData({ type, length })
   const nested = children.map((child, index) => dataOf(type.children[index]!.type, child))
   const data = values && Arrow.util.toArrayBufferView(type.ArrayType, aligned(values))
-  return new Arrow.Data(type, 0, length, validity === null ? 0 : -1, [offsets, data, validity ?? new Uint8Array()], nested)
+  return new Arrow.Data(
+    type,
+    0,
+    length,
+    validity === null ? 0 : -1,
+    [offsets, data, validity ?? new Uint8Array()],
+    nested
+  )
 }
 
 export const endOfStream = Uint8Array.of(0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0)

@@ -62,7 +62,8 @@ export interface Examination {
 }
 
 /** As `fold`. */
-export const foldSql = (name: string): string => `translate(${name}, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')`
+export const foldSql = (name: string): string =>
+  `translate(${name}, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')`
 
 export const withoutNulls = (text: string, nulls: ReadonlyArray<string> = []): string =>
   nulls.reduce((value, marker) => `nullif(${value}, ${quoteText(marker)})`, text)

@@ -52,7 +52,8 @@ const explainFor =
     if (error.reason.includes("Invalid unicode")) return notUtf8(label)
     const line = /CSV Error on Line: (\d+)/.exec(error.reason)?.[1]
     if (line === undefined) return error
-    const cause = /^(?:Value with unterminated quote|Expected Number of Columns|Maximum line size).*/m.exec(error.reason)?.[0] ?? ""
+    const cause =
+      /^(?:Value with unterminated quote|Expected Number of Columns|Maximum line size).*/m.exec(error.reason)?.[0] ?? ""
     const problem = cause.startsWith("Value")
       ? "has a quote that is not closed, or text after a closing quote"
       : cause.startsWith("Maximum")
@@ -63,12 +64,18 @@ const explainFor =
 
 /** A file whose rows all have as many fields shows its delimiter most surely. */
 const sniff = Effect.fnUntraced(function* ({ options, path, sandbox }: Examination) {
-  const given = [options.delimiter && `delim = ${quoteText(options.delimiter)}`, options.skipLines && `skip = ${options.skipLines}`]
+  const given = [
+    options.delimiter && `delim = ${quoteText(options.delimiter)}`,
+    options.skipLines && `skip = ${options.skipLines}`
+  ]
   const ask = (manner: string) =>
     Effect.map(
       sandbox.rows(`SELECT Delimiter AS delimiter, len(Columns) AS width FROM sniff_csv(${quoteText(path)},
         ${[quoting, maxLine, manner, ...given].filter(Boolean).join(", ")}, all_varchar = true, sample_size = 512)`),
-      ([row]) => ({ delimiter: typeof row?.["delimiter"] === "string" ? row["delimiter"] : ",", width: Number(row?.["width"]) })
+      ([row]) => ({
+        delimiter: typeof row?.["delimiter"] === "string" ? row["delimiter"] : ",",
+        width: Number(row?.["width"])
+      })
     )
   return yield* ask("strict_mode = true").pipe(
     Effect.filterOrFail(({ width }) => width > 1),
@@ -87,7 +94,8 @@ const findHeader = Effect.fnUntraced(function* (examination: Examination) {
   const { file, options, path, sandbox } = examination
   const { delimiter, width } = yield* sniff(examination)
   const skip = options.skipLines ?? 0
-  if (options.columns !== undefined) return { names: options.columns, layout: { delimiter, skip, width: options.columns.length } }
+  if (options.columns !== undefined)
+    return { names: options.columns, layout: { delimiter, skip, width: options.columns.length } }
 
   const head = yield* sandbox.rows(`FROM ${readSql(path, { delimiter, skip, width }, "lax")} LIMIT ${headRows}`)
   const raw = head.map((row) => Object.values(row).filter((field) => typeof field === "string"))
@@ -98,14 +106,22 @@ const findHeader = Effect.fnUntraced(function* (examination: Examination) {
   // DuckDB gives no row for an empty line, but counts it among those to skip. A break within quotes counts for neither.
   const passed = raw.slice(0, index + 1).flat()
   let seen = 0
-  const lastLine = yield* lineNumber(file, index + 1 + breaksIn(passed, /[\r\n]+/g), (line) => ++seen > skip && hasText(line))
+  const lastLine = yield* lineNumber(
+    file,
+    index + 1 + breaksIn(passed, /[\r\n]+/g),
+    (line) => ++seen > skip && hasText(line)
+  )
   if (header.length === 1 && /[;\t|]/.test(header[0] ?? "") && options.delimiter === undefined) {
     const reason = `The rows of ${file.label} do not show what separates their fields, perhaps for a quote that is not closed: give the ${option("delimiter")}`
     return yield* new Invalid({ reason })
   }
   const doubt = options.skipLines === undefined ? doubtAbout(header, rows.slice(index + 1)) : undefined
-  if (doubt !== undefined) return yield* new Invalid({ reason: `Line ${lastLine} of ${file.label} should name the columns, but ${doubt}` })
-  return { names: header, layout: { delimiter, skip: lastLine - breaksIn(passed, /\r\n|[\r\n]/g), width: header.length } }
+  if (doubt !== undefined)
+    return yield* new Invalid({ reason: `Line ${lastLine} of ${file.label} should name the columns, but ${doubt}` })
+  return {
+    names: header,
+    layout: { delimiter, skip: lastLine - breaksIn(passed, /\r\n|[\r\n]/g), width: header.length }
+  }
 })
 
 const checkNoTotals = Effect.fnUntraced(function* ({ label, path, size }: LocalFile) {
@@ -128,17 +144,25 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
   const fields = fieldNames(layout.width)
   const isFilled = (all: ReadonlyArray<string>): string =>
     // With one column, an empty line is how NULL is written.
-    exact ? "true" : `CASE ${all.map((field) => `WHEN ${field} > ' ~' OR trim(${field}) <> '' THEN true`).join(" ")} END`
+    exact
+      ? "true"
+      : `CASE ${all.map((field) => `WHEN ${field} > ' ~' OR trim(${field}) <> '' THEN true`).join(" ")} END`
   const padded = fieldNames(layout.width + 1)
   const numberedBy = (from: string, parser: Parser): string =>
     // On one thread, DuckDB ends the file at a quote that is not closed, with a row that lacks fields or has none.
     `FROM (SELECT *, row_number() OVER () AS ordinal FROM ${readSql(from, layout, parser)}) WHERE c0 IS NULL OR ${isFilled(padded)}`
   const rowsBy = (from: string, parser: Parser): string =>
-    parser === "strict" ? `FROM ${readSql(from, layout, parser, exact)} WHERE ${isFilled(fields)}` : numberedBy(from, parser)
+    parser === "strict"
+      ? `FROM ${readSql(from, layout, parser, exact)} WHERE ${isFilled(fields)}`
+      : numberedBy(from, parser)
 
   const count = (parser: Parser) =>
-    Effect.map(sandbox.rows(`SELECT count(*) AS count FROM (${rowsBy(path, parser)})`), ([row]) => ({ parser, count: Number(row?.["count"]) }))
-  const isOf = (pattern: RegExp) => (error: QueryError) => !exact && error instanceof ExecutionFailure && pattern.test(error.reason)
+    Effect.map(sandbox.rows(`SELECT count(*) AS count FROM (${rowsBy(path, parser)})`), ([row]) => ({
+      parser,
+      count: Number(row?.["count"])
+    }))
+  const isOf = (pattern: RegExp) => (error: QueryError) =>
+    !exact && error instanceof ExecutionFailure && pattern.test(error.reason)
   const found = !isCareful
     ? { parser: "strict" as const, count: Infinity }
     : yield* count("strict").pipe(
@@ -163,7 +187,9 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
     const last = `c${layout.width - 1}`
     const hasSwallowed = `contains(${last}, chr(10)) AND lead(ordinal) OVER () IS NULL`
     const isOdd = `${last} IS NULL OR trim(c${layout.width}) <> '' OR ${parser === "lax" && hasSwallowed}`
-    const [odd] = yield* sandbox.rows(`FROM (SELECT ordinal, ${isOdd} AS odd FROM (${numbered(path)})) WHERE odd LIMIT 1`)
+    const [odd] = yield* sandbox.rows(
+      `FROM (SELECT ordinal, ${isOdd} AS odd FROM (${numbered(path)})) WHERE odd LIMIT 1`
+    )
     if (odd !== undefined) {
       const place = yield* placeOf(sandbox, path, Number(odd["ordinal"]))
       const reason = `${place} of ${file.label} does not have ${layout.width} fields as the header does, or has a quote that is not closed`

@@ -41,7 +41,8 @@ export const doubtAbout = (header: Fields, below: ReadonlyArray<Fields>): string
     const values = rest.flatMap((row) => row[at] || [])
     return values.length >= 2 && values.every(looksLikeValue)
   }
-  const isSecondHeader = !first.some((field) => /\d/.test(field)) && first.some((field, at) => field !== "" && holdsNumbers(at))
+  const isSecondHeader =
+    !first.some((field) => /\d/.test(field)) && first.some((field, at) => field !== "" && holdsNumbers(at))
   return isSecondHeader ? `the row below it looks like units, or more of the header. ${remedy}` : undefined
 }
 

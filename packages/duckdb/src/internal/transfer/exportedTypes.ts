@@ -60,7 +60,11 @@ export const exportedQuery = (
   format: BinaryFormat
 ): { readonly sql: string; readonly columns: ReadonlyArray<TypedColumn> } => {
   const names = distinctNames(given.map(({ name }) => name))
-  const columns = given.map(({ type }, index) => ({ name: names[index] ?? "", type: exported(type, format), was: type }))
+  const columns = given.map(({ type }, index) => ({
+    name: names[index] ?? "",
+    type: exported(type, format),
+    was: type
+  }))
   const values = columns.map(({ name, type, was }, index) => {
     const value = sqlOf(type) === sqlOf(was) ? `#${index + 1}` : `CAST(#${index + 1} AS ${sqlOf(type)})`
     return `${value} AS ${quoteName(name)}`

@@ -30,7 +30,9 @@ const prepare = Effect.fnUntraced(function* (engine: Engine, statement: Sql.Stat
 const outgrows = (path: string, maxBytes: number): Effect.Effect<never, LimitExceeded> =>
   Effect.promise((signal) => sleep(100, undefined, { signal })).pipe(
     Effect.repeat({ until: () => (statSync(path, { throwIfNoEntry: false })?.size ?? 0) > maxBytes }),
-    Effect.zipRight(new LimitExceeded({ limit: "disk", reason: `the Parquet file would take more than ${maxBytes} bytes` }))
+    Effect.zipRight(
+      new LimitExceeded({ limit: "disk", reason: `the Parquet file would take more than ${maxBytes} bytes` })
+    )
   )
 
 export const parquet: Export = Effect.fnUntraced(function* (engine, statement) {

@@ -42,20 +42,32 @@ export const match = (
     return refuse(`has none of the table's columns. If it has no header, give ${option("columns")}`)
   }
   if (unknown !== undefined && !ignoreUnknownColumns) {
-    return refuse(`has the column ${unknown.name}, which the table lacks: add it, or leave it out with ${option("ignoreUnknownColumns")}`)
+    return refuse(
+      `has the column ${unknown.name}, which the table lacks: add it, or leave it out with ${option("ignoreUnknownColumns")}`
+    )
   }
   const twice = matches.find(({ field }, index) => matches.findIndex((one) => one.field === field) < index)
   return twice === undefined ? Either.right(matches) : refuse(`has two columns named ${twice.field.name}`)
 }
 
 /** A value that changes its type must come back unchanged, unless it only becomes text or a shorter float. */
-const fromTyped = ({ sql, type: from }: TypedColumn, field: Type.Field): Either.Either<Fitted & { readonly isSafe: boolean }, QueryError> =>
+const fromTyped = (
+  { sql, type: from }: TypedColumn,
+  field: Type.Field
+): Either.Either<Fitted & { readonly isSafe: boolean }, QueryError> =>
   Either.map(convert(sql, from, field), (value) => {
     const own = Either.getOrUndefined(icebergTypeOf(from))
     const { type } = field
-    const isSafe = own === undefined || typeSql(own) === typeSql(type) || type.kind === "opaque" || own.kind === "unknown"
-    const mayChange = type.kind === "string" || (Type.isFloating(type) && own !== undefined && (Type.isFloating(own) || own.kind === "decimal"))
-    const changes = isSafe ? "false" : mayChange ? `TRY(${value}) IS NULL` : `TRY(CAST(${value} AS ${typeSql(own)})) IS DISTINCT FROM ${sql}`
+    const isSafe =
+      own === undefined || typeSql(own) === typeSql(type) || type.kind === "opaque" || own.kind === "unknown"
+    const mayChange =
+      type.kind === "string" ||
+      (Type.isFloating(type) && own !== undefined && (Type.isFloating(own) || own.kind === "decimal"))
+    const changes = isSafe
+      ? "false"
+      : mayChange
+        ? `TRY(${value}) IS NULL`
+        : `TRY(CAST(${value} AS ${typeSql(own)})) IS DISTINCT FROM ${sql}`
     return { value, isSafe, misfits: `CASE WHEN ${sql} IS NULL THEN ${field.required} ELSE ${changes} END` }
   })
 
@@ -79,7 +91,8 @@ export interface Assumptions {
 
 const remedyFor = ({ kind }: Type.Type): string => {
   const nulls = `${option("nulls", "null")} names texts that stand for NULL`
-  if (kind === "date" || kind.startsWith("timestamp")) return `. ${option("dateFormat")} says how dates are written, and ${nulls}`
+  if (kind === "date" || kind.startsWith("timestamp"))
+    return `. ${option("dateFormat")} says how dates are written, and ${nulls}`
   return ["int", "long", "float", "double", "decimal", "boolean"].includes(kind) ? `. ${nulls}` : ""
 }
 
@@ -145,7 +158,9 @@ export const fit = (
       const field = bad && matches[Number(bad["place"])]?.field
       if (bad === undefined || field === undefined) return
       const where = `${yield* rows.placeOf(sandbox, path, Number(bad["ordinal"]))} of ${rows.file.label}`
-      const problem = bad["isMissing"] ? "has no value for it, and it is required" : `has a value that ${typeSql(field.type)} cannot hold exactly${remedyFor(field.type)}`
+      const problem = bad["isMissing"]
+        ? "has no value for it, and it is required"
+        : `has a value that ${typeSql(field.type)} cannot hold exactly${remedyFor(field.type)}`
       return yield* new RowMismatch({ during: "write", column: field.name, reason: `${where} ${problem}` })
     })
 

@@ -45,20 +45,31 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
       Effect.gen(function* () {
         const path = yield* lend(sandbox, file)
         const rows = yield* examiners[file.format]({ sandbox, file, path, options, isCareful })
-        const texts = rows.columns.filter((column) => column.kind === "text").filter((one) => one.isUnnamed || needsProfile(one))
+        const texts = rows.columns
+          .filter((column) => column.kind === "text")
+          .filter((one) => one.isUnnamed || needsProfile(one))
         const sample = isCareful ? rows.rows(path) : `FROM (${rows.rows(path)}) LIMIT ${engine.limits.sampledRows}`
         const profiles = yield* Effect.mapError(profile(sandbox, sample, texts, options), rows.explain)
-        const columns = rows.columns.filter((column) => column.kind !== "text" || !column.isUnnamed || profiles.get(column)?.size)
+        const columns = rows.columns.filter(
+          (column) => column.kind !== "text" || !column.isUnnamed || profiles.get(column)?.size
+        )
         yield* onProgress({ task: "files examined", done: index + 1, total: files.length })
         return { rows, profiles, columns } satisfies Examined
       })
     )
 
   const schema = Effect.gen(function* () {
-    const examined = yield* examine(yield* engine.sandbox, ({ declared }) => typeof declared !== "object" || options.types !== undefined)
+    const examined = yield* examine(
+      yield* engine.sandbox,
+      ({ declared }) => typeof declared !== "object" || options.types !== undefined
+    )
     const profiles = new Map(examined.flatMap((one) => [...one.profiles]))
     forNewTable = examined
-    return yield* inferSchema(examined.flatMap(({ columns }) => columns), (column) => profiles.get(column) ?? nothing, options)
+    return yield* inferSchema(
+      examined.flatMap(({ columns }) => columns),
+      (column) => profiles.get(column) ?? nothing,
+      options
+    )
   }).pipe(Effect.scoped)
 
   const fitTo = Effect.fnUntraced(function* (fields: ReadonlyArray<Type.Field>, { columns, profiles, rows }: Examined) {
@@ -69,7 +80,9 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
     const typed = Object.keys(options.types ?? {}).map((name) => ({ name }))
     const assumptions = {
       spellings: yield* spellingsOf(rows, texts, options),
-      inferred: new Set(isCareful || forNewTable === undefined ? [] : columns.filter(({ name }) => !fieldFor(typed, name))),
+      inferred: new Set(
+        isCareful || forNewTable === undefined ? [] : columns.filter(({ name }) => !fieldFor(typed, name))
+      ),
       empty: rows.columns.filter((column) => !columns.includes(column))
     }
     return yield* fit(rows, matches, assumptions, options)
@@ -77,28 +90,34 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
 
   const reportProgress = (sandbox: Sandbox) =>
     Effect.flatMap(sandbox.watchProgress, (percent) =>
-      Effect.flatMap(percent, (done) => onProgress({ task: "percent written", done: Math.floor(done), total: 100 })).pipe(
-        Effect.delay("500 millis"),
-        Effect.forever,
-        Effect.forkScoped
-      )
+      Effect.flatMap(percent, (done) =>
+        onProgress({ task: "percent written", done: Math.floor(done), total: 100 })
+      ).pipe(Effect.delay("500 millis"), Effect.forever, Effect.forkScoped)
     )
 
   const write = <R>(transaction: Transaction<R>) =>
     Effect.gen(function* () {
       const { fields } = TableMetadata.currentSchema((yield* transaction.current).metadata)
-      const isSpelled = ({ name }: TextColumn): boolean => fields.some((field) => hasSpelling(field.type) && field === fieldFor(fields, name))
+      const isSpelled = ({ name }: TextColumn): boolean =>
+        fields.some((field) => hasSpelling(field.type) && field === fieldFor(fields, name))
       let fittings: ReadonlyArray<Fitting> = []
 
       const relation = Effect.fnUntraced(function* (sandbox: Sandbox) {
-        const all = yield* Effect.forEach(forNewTable ?? (yield* examine(sandbox, isSpelled)), (one) => fitTo(fields, one))
+        const all = yield* Effect.forEach(forNewTable ?? (yield* examine(sandbox, isSpelled)), (one) =>
+          fitTo(fields, one)
+        )
         const filled = all.filter((one) => one.fields.length > 0)
-        const given = filled.length === 0 ? fields : fields.filter((field) => filled.some((one) => one.fields.includes(field)))
+        const given =
+          filled.length === 0 ? fields : fields.filter((field) => filled.some((one) => one.fields.includes(field)))
         const narrow = filled.find((one) => one.fields.length < given.length)
         if (mode === "upsert" && narrow !== undefined) {
-          return yield* new Invalid({ reason: `${narrow.rows.file.label} lacks columns that other files have, so an upsert would clear them` })
+          return yield* new Invalid({
+            reason: `${narrow.rows.file.label} lacks columns that other files have, so an upsert would clear them`
+          })
         }
-        const queries = yield* Effect.forEach(filled, (one) => Effect.map(lend(sandbox, one.rows.file), (path) => one.query(path, given)))
+        const queries = yield* Effect.forEach(filled, (one) =>
+          Effect.map(lend(sandbox, one.rows.file), (path) => one.query(path, given))
+        )
         if (options.onProgress !== undefined) yield* reportProgress(sandbox)
         fittings = filled
         const none = `SELECT ${given.map(() => "NULL").join(", ")} WHERE false`
@@ -108,7 +127,8 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
       /** Finding the place of a bad value takes a pass of its own, so it waits until there is one. */
       const explain = Effect.fnUntraced(function* (error: QueryError) {
         const sandbox = yield* engine.sandbox
-        for (const { check, rows } of fittings) yield* Effect.mapError(check(sandbox, yield* lend(sandbox, rows.file)), rows.explain)
+        for (const { check, rows } of fittings)
+          yield* Effect.mapError(check(sandbox, yield* lend(sandbox, rows.file)), rows.explain)
         return yield* Effect.fail(fittings.reduce((said, { rows }) => rows.explain(said), error))
       })
 
@@ -121,8 +141,13 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
 
   if (isCareful) return { schema, write }
   const inDoubt = (error: QueryError): QueryError =>
-    isOfContents(error) ? new RowMismatch({ during: "write", reason: "the first rows of a file did not tell how to read it" }) : error
-  return { schema: Effect.mapError(schema, inDoubt), write: (transaction) => Effect.mapError(write(transaction), inDoubt) }
+    isOfContents(error)
+      ? new RowMismatch({ during: "write", reason: "the first rows of a file did not tell how to read it" })
+      : error
+  return {
+    schema: Effect.mapError(schema, inDoubt),
+    write: (transaction) => Effect.mapError(write(transaction), inDoubt)
+  }
 }
 
 export const make = (engine: Engine): Service => ({

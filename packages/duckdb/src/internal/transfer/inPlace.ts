@@ -26,28 +26,45 @@ const concurrency = 8
 const isRemote = (location: string): boolean => /^\w{2,}:\/\//.test(location)
 
 const locationOf = (source: unknown): Effect.Effect<string, Invalid> => {
-  if (typeof source !== "string") return new Invalid({ reason: "A stream lies nowhere, so it cannot be added in place" })
-  return isRemote(source) ? Effect.succeed(source) : Effect.tryPromise({ try: () => realpath(source), catch: unreadable(source) })
+  if (typeof source !== "string")
+    return new Invalid({ reason: "A stream lies nowhere, so it cannot be added in place" })
+  return isRemote(source)
+    ? Effect.succeed(source)
+    : Effect.tryPromise({ try: () => realpath(source), catch: unreadable(source) })
 }
 
 const outOfReach = (location: string): Invalid =>
-  new Invalid({ reason: `The table's readers have no access to ${location}: move it into the table's folder, or import it as a copy` })
+  new Invalid({
+    reason: `The table's readers have no access to ${location}: move it into the table's folder, or import it as a copy`
+  })
 
 const localFooter = (location: string): Effect.Effect<Footer.Footer, Invalid> =>
   isRemote(location)
     ? new Invalid({ reason: `Create the table first: only a table's own access to storage can read ${location}` })
     : Effect.tryPromise({ try: () => Footer.readFooter(location), catch: unreadable(location) }).pipe(
-        Effect.flatMap((footer) => (footer ? Effect.succeed(footer) : new Invalid({ reason: `${location} is not Parquet` })))
+        Effect.flatMap((footer) =>
+          footer ? Effect.succeed(footer) : new Invalid({ reason: `${location} is not Parquet` })
+        )
       )
 
-export const inPlace = <E, R>(engine: Engine, sources: ReadonlyArray<Source<E, R>>, options: Options): Effect.Effect<Reading, QueryError> =>
+export const inPlace = <E, R>(
+  engine: Engine,
+  sources: ReadonlyArray<Source<E, R>>,
+  options: Options
+): Effect.Effect<Reading, QueryError> =>
   Effect.gen(function* () {
     const locations = [...new Set(yield* Effect.forEach(sources, locationOf))]
 
     const schema = Effect.gen(function* () {
       const footers = yield* Effect.forEach(locations, localFooter, { concurrency })
-      const columns = footers.flatMap((footer) => footer.columns).filter((column, _, all) => fieldFor(all, column.name) === column)
-      return yield* schemaOf(columns.map(({ name }) => name), (name) => Either.right(typeOf(fieldFor(columns, name)!)), options)
+      const columns = footers
+        .flatMap((footer) => footer.columns)
+        .filter((column, _, all) => fieldFor(all, column.name) === column)
+      return yield* schemaOf(
+        columns.map(({ name }) => name),
+        (name) => Either.right(typeOf(fieldFor(columns, name)!)),
+        options
+      )
     })
 
     const write = <Owner>(transaction: Transaction<Owner>) =>
@@ -65,10 +82,14 @@ export const inPlace = <E, R>(engine: Engine, sources: ReadonlyArray<Source<E, R
         const added = yield* Effect.forEach(
           locations,
           Effect.fnUntraced(function* (location) {
-            const { footer } = yield* Effect.catchTag(Footer.read(table.files, { location }), "AccessDenied", () => outOfReach(location))
+            const { footer } = yield* Effect.catchTag(Footer.read(table.files, { location }), "AccessDenied", () =>
+              outOfReach(location)
+            )
             const file = yield* describeFile(metadata, location, footer, options)
             mapping = withNamesOf(mapping, footer.columns, tableSchema.fields)
-            yield* options.onProgress?.({ task: "files examined", done: ++done, total: locations.length }) ?? Effect.void
+            yield* (
+              options.onProgress?.({ task: "files examined", done: ++done, total: locations.length }) ?? Effect.void
+            )
             return file
           }),
           { concurrency }
@@ -80,7 +101,10 @@ export const inPlace = <E, R>(engine: Engine, sources: ReadonlyArray<Source<E, R
         const twice = present.find(({ file }) => wanted.has(file.location.replace(/^file:(?:\/\/)?/, "")))
         if (twice !== undefined) return yield* new Invalid({ reason: `${twice.file.location} is already in the table` })
 
-        const noRows = { query: "SELECT NULL WHERE false", columns: tableSchema.fields.slice(0, 1).map(({ name }) => name) }
+        const noRows = {
+          query: "SELECT NULL WHERE false",
+          columns: tableSchema.fields.slice(0, 1).map(({ name }) => name)
+        }
         const { rowsDeleted } = replaces
           ? yield* writeRelation(engine, transaction, "overwrite", options, () => Effect.succeed(noRows))
           : { rowsDeleted: 0 }

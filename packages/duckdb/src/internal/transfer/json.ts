@@ -29,16 +29,23 @@ const pointerTo = (key: string): string => quoteText(`/${key.replaceAll("~", "~0
 const explainFor =
   ({ label }: LocalFile) =>
   (error: QueryError): QueryError => {
-    const found = error instanceof ExecutionFailure && /Malformed JSON.* in (line|record\/value) (\d+): ([^.]*)/.exec(error.reason)
+    const found =
+      error instanceof ExecutionFailure && /Malformed JSON.* in (line|record\/value) (\d+): ([^.]*)/.exec(error.reason)
     if (!found) return error
-    return new Invalid({ reason: `${label} is not valid JSON, near ${found[1] === "line" ? "line" : "record"} ${found[2]}: ${found[3]}` })
+    return new Invalid({
+      reason: `${label} is not valid JSON, near ${found[1] === "line" ? "line" : "record"} ${found[2]}: ${found[3]}`
+    })
   }
 
 const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: Examination) {
-  const read = (from: string): string => `read_json_objects(${quoteText(from)}, format = 'auto', hive_partitioning = false)`
+  const read = (from: string): string =>
+    `read_json_objects(${quoteText(from)}, format = 'auto', hive_partitioning = false)`
   const placeOf: FileRows["placeOf"] = (_, __, ordinal) =>
     file.format === "ndjson"
-      ? Effect.map(lineNumber(file, ordinal, (line) => line.trim() !== ""), (line) => `line ${line}`)
+      ? Effect.map(
+          lineNumber(file, ordinal, (line) => line.trim() !== ""),
+          (line) => `line ${line}`
+        )
       : Effect.succeed(`record ${ordinal}`)
 
   const [all] = yield* sandbox.rows(
@@ -57,9 +64,19 @@ const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: E
   const columns = members.map(([name, member], index): TextColumn => {
     const raw = `cells[${index + 1}]`
     const declared = numbers.has(member) ? "number" : member === "VARCHAR" ? "string" : typeOf(member)
-    return { kind: "text", name, raw, sql: withoutNulls(raw, options.nulls), json: `json_extract(json, ${pointerTo(name)})`, declared }
+    return {
+      kind: "text",
+      name,
+      raw,
+      sql: withoutNulls(raw, options.nulls),
+      json: `json_extract(json, ${pointerTo(name)})`,
+      declared
+    }
   })
-  const cells = members.length === 0 ? "NULL" : `json_extract_string(json, [${members.map(([name]) => pointerTo(name)).join(", ")}])`
+  const cells =
+    members.length === 0
+      ? "NULL"
+      : `json_extract_string(json, [${members.map(([name]) => pointerTo(name)).join(", ")}])`
   return {
     file,
     columns,

@@ -27,14 +27,17 @@ const parseType = (text: string): Either.Either<Type.Type, QueryError> =>
       if (!cursor.isDone) throw cursor.expected("the end of the type")
       return type
     },
-    catch: (error) => new InvalidStatement({ reason: `${text} is no type of a column: ${error instanceof Error ? error.message : ""}` })
+    catch: (error) =>
+      new InvalidStatement({ reason: `${text} is no type of a column: ${error instanceof Error ? error.message : ""}` })
   })
 
 /** Nanoseconds and `unknown` need format version 3, and files mostly have them without needing them. */
 const usual = (type: Type.Type): Type.Type => {
   if (type.kind === "timestamp_ns") return Type.timestamp
   if (type.kind === "timestamptz_ns") return Type.timestamptz
-  return type.kind === "unknown" ? Type.string : Type.mapChildren(type, (field) => ({ ...field, type: usual(field.type) }))
+  return type.kind === "unknown"
+    ? Type.string
+    : Type.mapChildren(type, (field) => ({ ...field, type: usual(field.type) }))
 }
 
 /** The type for the columns of one name in several files. */
@@ -45,7 +48,8 @@ const typeFor = (
   const typed = columns.find((column) => column.kind === "typed")
   if (typed !== undefined) {
     return Either.mapBoth(icebergTypeOf(typed.type), {
-      onLeft: ({ feature }) => new Unsupported({ feature: `${feature} (column ${typed.name}): give another in ${option("types", "type")}` }),
+      onLeft: ({ feature }) =>
+        new Unsupported({ feature: `${feature} (column ${typed.name}): give another in ${option("types", "type")}` }),
       onRight: usual
     })
   }
@@ -61,10 +65,14 @@ export const schemaOf = (
   { keys = [], types = {} }: Options
 ): Either.Either<TableSchema.TableSchema, QueryError> =>
   Either.gen(function* () {
-    if (names.length === 0) return yield* Either.left(new Invalid({ reason: "The files have no columns to make a table of" }))
+    if (names.length === 0)
+      return yield* Either.left(new Invalid({ reason: "The files have no columns to make a table of" }))
     const named = names.map((name) => ({ name }))
     const find = (name: string) =>
-      Either.fromNullable(fieldFor(named, name)?.name, () => new Invalid({ reason: `The files have no column ${name}` }))
+      Either.fromNullable(
+        fieldFor(named, name)?.name,
+        () => new Invalid({ reason: `The files have no column ${name}` })
+      )
 
     const given = new Map<string, Type.Type>()
     for (const [name, text] of Object.entries(types)) given.set(yield* find(name), yield* parseType(text))
@@ -80,7 +88,8 @@ export const inferSchema = (
   options: Options
 ): Either.Either<TableSchema.TableSchema, QueryError> => {
   const byName = new Map<string, Array<Column>>()
-  for (const column of columns) byName.set(looseName(column.name), [...(byName.get(looseName(column.name)) ?? []), column])
+  for (const column of columns)
+    byName.set(looseName(column.name), [...(byName.get(looseName(column.name)) ?? []), column])
   const names = [...byName.values()].flatMap(([first]) => first?.name ?? [])
   return schemaOf(names, (name) => typeFor(byName.get(looseName(name)) ?? [], profileOf), options)
 }

@@ -10,18 +10,23 @@ import { type Column, type Examination, type FileRows, withoutNulls } from "./co
 export const examineParquet = ({ file, options, path, sandbox }: Examination): Effect.Effect<FileRows, QueryError> => {
   const read = (from: string): string => `read_parquet(${quoteText(from)}, hive_partitioning = false)`
   const explain = (error: QueryError): QueryError =>
-    error instanceof ExecutionFailure ? new ExecutionFailure({ reason: error.reason.replace(/['"][^'"]*import_\w+['"]/, file.label) }) : error
+    error instanceof ExecutionFailure
+      ? new ExecutionFailure({ reason: error.reason.replace(/['"][^'"]*import_\w+['"]/, file.label) })
+      : error
 
   return Effect.mapBoth(sandbox.describe(`FROM ${read(path)}`), {
     onFailure: (error) =>
-      error instanceof ExecutionFailure ? new Invalid({ reason: `${file.label} is not Parquet: ${explain(error).message}` }) : error,
+      error instanceof ExecutionFailure
+        ? new Invalid({ reason: `${file.label} is not Parquet: ${explain(error).message}` })
+        : error,
     onSuccess: (described) => {
       const columns = described.map(({ name, type }, index): Column => {
         const raw = `c${index}`
         if (type.typeId !== DuckDBTypeId.VARCHAR) return { kind: "typed", name, sql: raw, type }
         return { kind: "text", name, raw, sql: withoutNulls(raw, options.nulls), declared: Type.string }
       })
-      const from = (lent: string): string => `FROM ${read(lent)} AS given(${described.map((_, index) => `c${index}`).join(", ")})`
+      const from = (lent: string): string =>
+        `FROM ${read(lent)} AS given(${described.map((_, index) => `c${index}`).join(", ")})`
       return {
         file,
         columns,

@@ -15,7 +15,16 @@ import { isNotFinite, isTooPrecise } from "./values.js"
 const traits = [
   ...(["text", "boolean", "number", "moment"] as const),
   ...(["fraction", "pastLong", "pastDecimal", "pastDouble", "code", "withComma"] as const),
-  ...(["onlyPoint", "onlyComma", "eitherSeparator", "onlyDayFirst", "onlyMonthFirst", "eitherOrder", "time", "zone"] as const)
+  ...([
+    "onlyPoint",
+    "onlyComma",
+    "eitherSeparator",
+    "onlyDayFirst",
+    "onlyMonthFirst",
+    "eitherOrder",
+    "time",
+    "zone"
+  ] as const)
 ]
 
 type Trait = (typeof traits)[number]
@@ -26,10 +35,15 @@ export type Profile = ReadonlySet<Trait>
 const bit = (trait: Trait): number => 2 ** traits.indexOf(trait)
 
 const bits = (conditions: Partial<Record<Trait, string>>): string =>
-  traits.flatMap((trait) => (conditions[trait] ? `CASE WHEN ${conditions[trait]} THEN ${bit(trait)} ELSE 0 END` : [])).join(" + ")
+  traits
+    .flatMap((trait) => (conditions[trait] ? `CASE WHEN ${conditions[trait]} THEN ${bit(trait)} ELSE 0 END` : []))
+    .join(" + ")
 
 /** The traits of a value that can be read in two ways, `ways[1]` and `ways[2]`, or NULL if in neither. */
-const twoWays = (ways: ReadonlyArray<string>, traitsOf: (first: string, second: string, any: string) => string): string =>
+const twoWays = (
+  ways: ReadonlyArray<string>,
+  traitsOf: (first: string, second: string, any: string) => string
+): string =>
   letting("ways", `[${ways.join(", ")}]`, () => {
     const any = "coalesce(ways[1], ways[2])"
     return `CASE WHEN ${any} IS NOT NULL THEN ${traitsOf("ways[1]", "ways[2]", any)} END`
@@ -54,8 +68,11 @@ const traitsSql = (text: string, { dateFormat, decimalSeparator }: Options): str
       })
   )
   const existing = (dateOrder: Spelling["dateOrder"]): string =>
-    letting("iso", Spellings.plainMoment(text, { dateFormat, dateOrder }), (iso) =>
-      `CASE WHEN TRY_CAST(${iso} AS TIMESTAMPTZ) IS NOT NULL AND NOT ${Spellings.isFinerThan(iso, 6)} THEN ${iso} END`
+    letting(
+      "iso",
+      Spellings.plainMoment(text, { dateFormat, dateOrder }),
+      (iso) =>
+        `CASE WHEN TRY_CAST(${iso} AS TIMESTAMPTZ) IS NOT NULL AND NOT ${Spellings.isFinerThan(iso, 6)} THEN ${iso} END`
     )
   const moment = twoWays([existing("day-first"), existing("month-first")], (day, month, any) =>
     bits({
@@ -92,7 +109,12 @@ export const profile = (
   const query = `SELECT place, bit_or(${traitsSql("text", options)}) AS traits FROM (${cells}) WHERE text <> '' GROUP BY place`
   return Effect.map(sandbox.rows(query), (found) => {
     const byPlace = new Map(found.map((row) => [Number(row["place"]), Number(row["traits"])]))
-    return new Map(columns.map((column, place) => [column, new Set(traits.filter((trait) => (byPlace.get(place) ?? 0) & bit(trait)))]))
+    return new Map(
+      columns.map((column, place) => [
+        column,
+        new Set(traits.filter((trait) => (byPlace.get(place) ?? 0) & bit(trait)))
+      ])
+    )
   })
 }
 
@@ -115,8 +137,13 @@ const isDated = ({ kind }: Type.Type): boolean => kind === "date" || kind.starts
 export const hasSpelling = (type: Type.Type): boolean => isNumeric(type) || isDated(type)
 
 /** The one of two ways that a column's values prove. If they prove neither, the file's other columns may. */
-const proven = <A>(own: Profile, all: ReadonlyArray<Profile>, ways: ReadonlyArray<readonly [Trait, A]>): A | "both" | undefined => {
-  const provenBy = (profiles: ReadonlyArray<Profile>) => ways.filter(([trait]) => profiles.some((one) => one.has(trait)))
+const proven = <A>(
+  own: Profile,
+  all: ReadonlyArray<Profile>,
+  ways: ReadonlyArray<readonly [Trait, A]>
+): A | "both" | undefined => {
+  const provenBy = (profiles: ReadonlyArray<Profile>) =>
+    ways.filter(([trait]) => profiles.some((one) => one.has(trait)))
   const [mine, theirs] = [provenBy([own]), provenBy(all)]
   if (mine.length > 0) return mine.length > 1 ? "both" : mine[0]?.[1]
   return theirs.length === 1 ? theirs[0]?.[1] : undefined
@@ -134,20 +161,37 @@ export const spellingsOf = (
     const spellings = new Map<TextColumn, Spelling>()
 
     for (const { column, found, type } of columns) {
-      const doubt = (problem: string) => Either.left(new Invalid({ reason: `Column ${column.name} of ${file.label} ${problem}` }))
+      const doubt = (problem: string) =>
+        Either.left(new Invalid({ reason: `Column ${column.name} of ${file.label} ${problem}` }))
       if (isDated(type)) {
-        const order = proven(found, dates, [["onlyDayFirst", "day-first"], ["onlyMonthFirst", "month-first"]] as const)
+        const order = proven(found, dates, [
+          ["onlyDayFirst", "day-first"],
+          ["onlyMonthFirst", "month-first"]
+        ] as const)
         if (order === "both" || (order === undefined && found.has("eitherOrder"))) {
-          const problem = order === "both" ? "has the day first in some dates, and the month in others" : "has dates that could begin with the day or the month"
+          const problem =
+            order === "both"
+              ? "has the day first in some dates, and the month in others"
+              : "has dates that could begin with the day or the month"
           return yield* doubt(`${problem}: give ${option("dateFormat")}, as DD/MM/YYYY or MM/DD/YYYY`)
         }
         spellings.set(column, { decimalSeparator: undefined, dateOrder: order, dateFormat })
       } else if (isNumeric(type)) {
-        const shown = column.declared === "number" ? "." : (given ?? proven(found, numbers, [["onlyPoint", "."], ["onlyComma", ","]] as const))
+        const shown =
+          column.declared === "number"
+            ? "."
+            : (given ??
+              proven(found, numbers, [
+                ["onlyPoint", "."],
+                ["onlyComma", ","]
+              ] as const))
         // 1.234 is taken as it stands where points are usual, but 1,234 never is.
         const separator = shown ?? (found.has("withComma") ? undefined : usualSeparator)
         if (separator === "both" || (separator === undefined && found.has("eitherSeparator"))) {
-          const problem = separator === "both" ? "has a decimal point in some numbers, and a comma in others" : "has numbers whose point or comma could mark thousands or decimals"
+          const problem =
+            separator === "both"
+              ? "has a decimal point in some numbers, and a comma in others"
+              : "has numbers whose point or comma could mark thousands or decimals"
           return yield* doubt(`${problem}: give ${option("decimalSeparator")}`)
         }
         spellings.set(column, { decimalSeparator: separator, dateOrder: undefined, dateFormat })

@@ -33,8 +33,10 @@ const formatsByExtension = new Map<string, Format>([
 ])
 
 /** How a message names an option, for programs and for the command line. */
-export const option = (name: keyof Options, flag = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)): string =>
-  `${name} (--${flag})`
+export const option = (
+  name: keyof Options,
+  flag = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
+): string => `${name} (--${flag})`
 
 export const notUtf8 = (label: string): Invalid =>
   new Invalid({ reason: `${label} is not UTF-8: give its ${option("encoding")}, such as windows-1252 or utf-16` })
@@ -75,7 +77,8 @@ const asUtf8 = <E, R>(bytes: Stream.Stream<Uint8Array, E, R>, label: string, enc
       const decode = (piece?: Uint8Array): Effect.Effect<Uint8Array, Invalid> =>
         Effect.try({
           try: () => Buffer.from(decoder.decode(piece, { stream: piece !== undefined })),
-          catch: () => (encoding === undefined ? notUtf8(label) : new Invalid({ reason: `${label} is not ${encoding}` }))
+          catch: () =>
+            encoding === undefined ? notUtf8(label) : new Invalid({ reason: `${label} is not ${encoding}` })
         })
       return Stream.concat(Stream.mapEffect(bytes, decode), decode())
     }),
@@ -85,7 +88,8 @@ const asUtf8 = <E, R>(bytes: Stream.Stream<Uint8Array, E, R>, label: string, enc
 const onDisk = <A>(work: () => Promise<A>): Effect.Effect<A, LimitExceeded> =>
   Effect.tryPromise({
     try: work,
-    catch: (error) => new LimitExceeded({ limit: "disk", reason: `the engine's temporary folder failed: ${String(error)}` })
+    catch: (error) =>
+      new LimitExceeded({ limit: "disk", reason: `the engine's temporary folder failed: ${String(error)}` })
   })
 
 /** The files last as long as the scope. A file on the same file system is linked, and others count against `maxBytes`. */
@@ -107,7 +111,8 @@ export const gather = <E, R>(
         (file) =>
           Stream.runForEach(bytes, (piece) =>
             Effect.gen(function* () {
-              if (!Predicate.isUint8Array(piece)) return yield* new Invalid({ reason: "An import takes a stream of bytes" })
+              if (!Predicate.isUint8Array(piece))
+                return yield* new Invalid({ reason: "An import takes a stream of bytes" })
               if ((copied += piece.length) > maxBytes) {
                 return yield* new LimitExceeded({ limit: "disk", reason: `the files take more than ${maxBytes} bytes` })
               }
@@ -119,7 +124,11 @@ export const gather = <E, R>(
       )
 
     const linked = async (source: string, path: string): Promise<boolean> =>
-      (await stat(source)).isFile() && link(await realpath(source), path).then(() => true, () => false)
+      (await stat(source)).isFile() &&
+      link(await realpath(source), path).then(
+        () => true,
+        () => false
+      )
 
     return yield* Effect.forEach(sources, (source, index) =>
       Effect.gen(function* () {

@@ -43,7 +43,8 @@ export const scaleOf = (plain: string): string => {
 }
 
 /** How many digits of a plain number are significant. */
-export const digitsOf = (plain: string): string => `strlen(trim(${replaced(plain, String.raw`[eE].*|[^\d]`, "", "g")}, '0'))`
+export const digitsOf = (plain: string): string =>
+  `strlen(trim(${replaced(plain, String.raw`[eE].*|[^\d]`, "", "g")}, '0'))`
 
 /** A postcode or a telephone number, which would lose something as a number. */
 export const isCode = (text: string): string => matches(text, String.raw`-?0\d.*|\+\d+|\d+( \d+)+`)
@@ -60,7 +61,16 @@ const byFormats = (text: string, dates: ReadonlyArray<string>): string => {
   return `CAST(try_strptime(${text}, [${formats.map(quoteText).join(", ")}]) AS VARCHAR)`
 }
 
-const tokens: Readonly<Record<string, string>> = { YYYY: "%Y", YY: "%y", MMMM: "%B", MMM: "%b", MM: "%m", M: "%m", DD: "%d", D: "%d" }
+const tokens: Readonly<Record<string, string>> = {
+  YYYY: "%Y",
+  YY: "%y",
+  MMMM: "%B",
+  MMM: "%b",
+  MM: "%m",
+  M: "%m",
+  DD: "%d",
+  D: "%d"
+}
 
 const forStrptime = (format: string): string =>
   format.includes("%") ? format : format.replace(/y+|m+|d+/gi, (token) => tokens[token.toUpperCase()] ?? token)
@@ -68,9 +78,12 @@ const forStrptime = (format: string): string =>
 /** A date, and perhaps a time and a zone, in ISO 8601's order. The day may not exist. */
 export const plainMoment = (text: string, { dateFormat, dateOrder }: Omit<Spelling, "decimalSeparator">): string => {
   if (dateFormat !== undefined) {
-    const given = letting("parsed", byFormats(text, [forStrptime(dateFormat)]), (parsed) =>
-      // `%Y` takes 26 for the year 26.
-      `CASE WHEN NOT starts_with(${parsed}, '00') THEN ${parsed} END`
+    const given = letting(
+      "parsed",
+      byFormats(text, [forStrptime(dateFormat)]),
+      (parsed) =>
+        // `%Y` takes 26 for the year 26.
+        `CASE WHEN NOT starts_with(${parsed}, '00') THEN ${parsed} END`
     )
     return `coalesce(${given}, CASE WHEN ${matches(text, isoLike)} THEN ${text} END)`
   }
@@ -83,14 +96,20 @@ export const plainMoment = (text: string, { dateFormat, dateOrder }: Omit<Spelli
     const by = dateOrder === "day-first" ? String.raw`\3-\2-\1` : String.raw`\3-\1-\2`
     ordered = replaced(ordered, twoNumbers, by)
   } else {
-    const [dayFirst, monthFirst] = [String.raw`\3-\2-\1`, String.raw`\3-\1-\2`].map((by) => replaced("either", twoNumbers, by))
+    const [dayFirst, monthFirst] = [String.raw`\3-\2-\1`, String.raw`\3-\1-\2`].map((by) =>
+      replaced("either", twoNumbers, by)
+    )
     ordered = letting("either", ordered, () => `CASE WHEN ${dayFirst} = ${monthFirst} THEN ${dayFirst} END`)
   }
-  return letting("moment", ordered, (moment) => `CASE
+  return letting(
+    "moment",
+    ordered,
+    (moment) => `CASE
     WHEN ${matches(moment, isoLike)} THEN ${replaced(moment, String.raw`([T ]\d\d?:\d\d)( ?${zone})$`, String.raw`\1:00\2`)}
     WHEN ${matches(moment, String.raw`\d{4}-.* [AaPp][Mm]`)} THEN ${byFormats(moment, ["%Y-%m-%d"])}
     WHEN ${matches(moment, String.raw`(\d\d?[ -][A-Za-z]{3,9}[ -]|[A-Za-z]{3,9} \d\d?, )\d{4}.*`)} THEN ${byFormats(moment, withMonthNames)}
-  END`)
+  END`
+  )
 }
 
 export const isClock = (text: string): string => matches(text, clock)
@@ -102,4 +121,5 @@ export const hasTime = (plain: string): string => `contains(${plain}, ':')`
 export const isMidnight = (plain: string): string => matches(plain, String.raw`[\d-]+([T ]00?:00(:00(\.0+)?)?)?`)
 
 /** Whether a time has digits that a column with this many after the point would cut. */
-export const isFinerThan = (plain: string, digits: number): string => matches(plain, String.raw`.*\.\d{${digits}}0*[1-9].*`)
+export const isFinerThan = (plain: string, digits: number): string =>
+  matches(plain, String.raw`.*\.\d{${digits}}0*[1-9].*`)

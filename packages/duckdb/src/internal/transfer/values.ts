@@ -34,7 +34,10 @@ const number = (text: string, type: Type.Primitive, manner: Manner): string => {
   const allowed = manner.isInferred ? when(`NOT ${Spellings.isCode(text)}`, plain) : plain
   if (Type.isFloating(type)) {
     const finite = letting("digits", allowed, (digits) =>
-      when(`isfinite(${tryCast(digits, type)})${manner.isInferred ? ` AND NOT ${isTooPrecise(digits)}` : ""}`, tryCast(digits, type))
+      when(
+        `isfinite(${tryCast(digits, type)})${manner.isInferred ? ` AND NOT ${isTooPrecise(digits)}` : ""}`,
+        tryCast(digits, type)
+      )
     )
     return `coalesce(${finite}, ${when(isNotFinite(text), tryCast(text, type))})`
   }
@@ -48,12 +51,18 @@ const number = (text: string, type: Type.Primitive, manner: Manner): string => {
 
 const moment = (text: string, type: Type.Primitive, manner: Manner): string =>
   letting("iso", Spellings.plainMoment(text, manner), (iso) => {
-    if (type.kind === "date") return when(manner.isInferred ? `NOT ${Spellings.hasTime(iso)}` : Spellings.isMidnight(iso), tryCast(iso, type))
+    if (type.kind === "date")
+      return when(manner.isInferred ? `NOT ${Spellings.hasTime(iso)}` : Spellings.isMidnight(iso), tryCast(iso, type))
     const inNanos = type.kind.endsWith("_ns")
     const isExact = `NOT ${Spellings.isFinerThan(iso, inNanos ? 9 : 6)}`
     if (type.kind.startsWith("timestamptz")) return when(isExact, tryCast(iso, type))
     // An instant becomes the wall clock of the session's zone, as it does in SQL.
-    const local = manner.isInferred ? "NULL" : when(`NOT ${Spellings.isFinerThan(iso, 6)}`, tryCast(tryCast(tryCast(iso, Type.timestamptz), Type.timestamp), type))
+    const local = manner.isInferred
+      ? "NULL"
+      : when(
+          `NOT ${Spellings.isFinerThan(iso, 6)}`,
+          tryCast(tryCast(tryCast(iso, Type.timestamptz), Type.timestamp), type)
+        )
     return `CASE WHEN ${Spellings.hasZone(iso)} THEN ${local} WHEN ${isExact} THEN ${tryCast(iso, type)} END`
   })
 
@@ -89,7 +98,9 @@ const primitive = (text: string, type: Type.Primitive, manner: Manner): string =
     case "uuid":
       return tryCast(text, type)
     case "opaque":
-      return Type.isGeometry(type) ? `coalesce(TRY(ST_GeomFromWKB(${hex(text)})), TRY(CAST(${text} AS GEOMETRY)))` : "NULL"
+      return Type.isGeometry(type)
+        ? `coalesce(TRY(ST_GeomFromWKB(${hex(text)})), TRY(CAST(${text} AS GEOMETRY)))`
+        : "NULL"
   }
 }
 
@@ -151,7 +162,11 @@ export const fromText = (text: string, field: Type.Field, manner: Manner): Fitte
     const value = type.kind === "string" ? text : letting("cell", text, (cell) => primitive(cell, type, manner))
     return { value, misfits: `CASE WHEN ${text} IS NULL THEN ${field.required} ELSE ${value} IS NULL END` }
   }
-  const { misfits, value } = fromJson(`TRY_CAST(${text} AS JSON)`, field, { ...manner, decimalSeparator: ".", mayBeRounded: true })
+  const { misfits, value } = fromJson(`TRY_CAST(${text} AS JSON)`, field, {
+    ...manner,
+    decimalSeparator: ".",
+    mayBeRounded: true
+  })
   return { value, misfits: `(NOT coalesce(json_valid(${text}), true) OR ${misfits})` }
 }
 
@@ -183,9 +198,13 @@ export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Mann
     case "date":
       return isIso("____-__-__")
     case "timestamp":
-      return manner.dateFormat === undefined ? `CAST(${cast} AS VARCHAR) = replace(${raw}, 'T', ' ') AND isfinite(${cast})` : undefined
+      return manner.dateFormat === undefined
+        ? `CAST(${cast} AS VARCHAR) = replace(${raw}, 'T', ' ') AND isfinite(${cast})`
+        : undefined
     case "timestamptz":
-      return manner.dateFormat === undefined ? `${matches(raw, String.raw`\d{4}-\d\d-\d\d[T ][\d:]{8}(\.\d{1,6})?(Z|[+-][\d:]+)`)} AND ${cast} IS NOT NULL` : undefined
+      return manner.dateFormat === undefined
+        ? `${matches(raw, String.raw`\d{4}-\d\d-\d\d[T ][\d:]{8}(\.\d{1,6})?(Z|[+-][\d:]+)`)} AND ${cast} IS NOT NULL`
+        : undefined
     default:
       return undefined
   }

@@ -49,7 +49,7 @@ const strings = (vector: bindings.Vector, count: number, picks: Picks): Buffers 
   const values = new Uint8Array(offsets[count]!)
   visit(0, count, (bytes) => (row, start, end) => {
     if (end - start > shortBytes) bytes.copy(values, offsets[row], start, end)
-    else for (let from = start, to = offsets[row]!; from < end; ) values[to++] = bytes[from++]!
+    else for (let from = start, to = offsets[row]!; from < end;) values[to++] = bytes[from++]!
   })
   if (picks === undefined) return { offsets, values }
   return {
@@ -72,7 +72,7 @@ const lists = (
   const offsets = offsetsOf(length, (at) => (isValid(validity, rowAt(at)) ? words[4 * rowAt(at) + 2]! : 0))
   const wanted = new Uint32Array(offsets[length]!)
   for (let at = 0; at < length; at++) {
-    for (let to = offsets[at]!, from = words[4 * rowAt(at)]!; to < offsets[at + 1]!; ) wanted[to++] = from++
+    for (let to = offsets[at]!, from = words[4 * rowAt(at)]!; to < offsets[at + 1]!;) wanted[to++] = from++
   }
   const size = bindings.list_vector_get_size(vector)
   const isAll = wanted.length === size && wanted.every((item, at) => item === at)
@@ -144,7 +144,8 @@ const clearNulls = ({ length, offsets, validity, values }: ArrowArray, isBits: b
   if (validity === null || values === undefined || offsets !== undefined) return
   const width = values.length / length
   if (isBits) values.forEach((bits, at) => (values[at] = bits & validity[at]!))
-  else for (let row = 0; row < length; row++) if (!isValid(validity, row)) values.fill(0, row * width, (row + 1) * width)
+  else
+    for (let row = 0; row < length; row++) if (!isValid(validity, row)) values.fill(0, row * width, (row + 1) * width)
 }
 
 export const toArrow = (type: DuckDBType, vector: bindings.Vector, count: number, picks?: Picks): ArrowArray => {

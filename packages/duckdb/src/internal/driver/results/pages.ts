@@ -82,7 +82,9 @@ export const pagerOf = (
   }
 
   const arraysOf = (chunk: DuckDBDataChunk): ReadonlyArray<ArrowArray> => {
-    const arrays = typed.map(({ type }, at) => toArrow(type, bindings.data_chunk_get_vector(chunk.chunk, at), chunk.rowCount))
+    const arrays = typed.map(({ type }, at) =>
+      toArrow(type, bindings.data_chunk_get_vector(chunk.chunk, at), chunk.rowCount)
+    )
     chunk.reset()
     return arrays
   }
