@@ -156,7 +156,7 @@ it.layer(Seeded)("with a recording catalog", (it) => {
         Write.append(table, [{ id: 9n }]),
         Write.append(transaction, [{ id: 9n }])
       ]
-      for (const other of [bob, { ...alice }]) {
+      for (const other of [bob, SessionContext.make(alice)]) {
         const refusals = yield* Session.withSession(Effect.forEach(uses, tagOf), other)
         expect(refusals).toEqual(uses.map(() => "SessionMismatch"))
       }

@@ -7,7 +7,7 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { Decoder, Row } from "../Batch.js"
 import { fromCell, toCell } from "../internal/rows/cells.js"
-import { losesNothing, mismatchOf } from "../internal/rows/mismatch.js"
+import { faultOf, losesNothing, mismatchOf } from "../internal/rows/mismatch.js"
 import * as Shape from "../internal/rows/Shape.js"
 import { RowMismatch } from "../QueryError.js"
 import * as Session from "../Session.js"
@@ -38,8 +38,9 @@ const functionDecoder =
         for (const row of rows) decoded.push(decode(row))
         return Effect.succeed(decoded)
       } catch (error) {
+        const fault = ParseResult.isParseError(error) ? faultOf(error.issue) : { reason: "its decoder threw" }
         const row = before + decoded.length + 1
-        return new RowMismatch({ during: "read", row, reason: "its decoder threw", thrown: Redacted.make(error) })
+        return new RowMismatch({ ...fault, during: "read", row, thrown: Redacted.make(error) })
       }
     })
 

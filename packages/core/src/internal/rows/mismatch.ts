@@ -75,6 +75,14 @@ const locate = (issue: ParseResult.ParseIssue, path: Path, parent?: AST.AST): re
   }
 }
 
+const columnAt = (path: Path): string | undefined => (path.length > 0 ? path.map(String).join(".") : undefined)
+
+/** The failure of a `Schema` over one row. */
+export const faultOf = (issue: ParseResult.ParseIssue): Pick<RowMismatch, "column" | "reason"> => {
+  const [path, reason] = locate(issue, [])
+  return { column: columnAt(path), reason }
+}
+
 /** The failure of a `Schema` over an array of rows, which `before` rows came before. */
 export const mismatchOf = (
   issue: ParseResult.ParseIssue,
@@ -82,6 +90,5 @@ export const mismatchOf = (
   before: number
 ): RowMismatch => {
   const [[index, ...path], reason] = locate(issue, [])
-  const column = path.length > 0 ? path.map(String).join(".") : undefined
-  return new RowMismatch({ during, row: before + Number(index) + 1, column, reason })
+  return new RowMismatch({ during, row: before + Number(index) + 1, column: columnAt(path), reason })
 }
