@@ -52,7 +52,7 @@ export interface ReadRestrictions {
 export interface Input {
   /** The rows that show. By default, all do. */
   readonly where?: Expression.Expression | undefined
-  /** By dotted name, or as pairs of any `Column` and its mask. */
+  /** By dotted name, or as pairs of any `Column` and its mask. A name masks every column that has had it. */
   readonly masks?: Readonly<Record<string, Mask>> | Iterable<readonly [Expression.Column, Mask]> | undefined
 }
 
@@ -63,17 +63,32 @@ const pathOf = (metadata: TableMetadata, id: number): Path | undefined =>
     undefined
   )
 
-/** A name also masks each dropped column that had it. */
-const idsOf = (metadata: TableMetadata, column: Expression.Column): ReadonlyArray<number> => {
-  if (typeof column === "number") return [column]
-  const current = currentSchema(metadata)
-  const dropped = metadata.schemas
-    .flatMap((schema) => find(schema, column)?.at(-1)?.id ?? [])
-    .filter((id) => !indexOf(current).byId.has(id))
-  return [
-    ...new Set(dropped.length > 0 && !find(current, column) ? dropped : [resolve(current, column).field.id, ...dropped])
-  ]
+/** A mask that tells nothing which either of the two would hide. */
+const stricter = (a: Mask, b: Mask): Mask => {
+  if (a === b) return a
+  const both = (...masks: ReadonlyArray<Mask>): boolean => masks.includes(a) && masks.includes(b)
+  if (both("mask-alphanum", "show-first-4", "show-last-4")) return "mask-alphanum"
+  if (both("truncate-to-year", "truncate-to-month")) return "truncate-to-year"
+  if (both("sha-256-global", "sha-256-query-local")) return "sha-256-query-local"
+  return a === "replace-with-null" || b === "replace-with-null" ? "replace-with-null" : "mask-to-fixed-value"
 }
+
+/** The stricter mask of each field. One on a struct, list or map leaves nothing of what is inside. */
+const merge = (all: ReadonlyArray<readonly [number, Mask]>, metadata: TableMetadata): ReadonlyMap<number, Mask> => {
+  const masks = new Map<number, Mask>()
+  for (const [id, mask] of all) masks.set(id, stricter(masks.get(id) ?? mask, mask))
+  return new Map([...masks].filter(([id]) => !pathOf(metadata, id)?.some((field) => field.id !== id && masks.has(field.id))))
+}
+
+/** The columns that have had this name, the latest first. Time travel shows each under it. */
+const holdersOf = (metadata: TableMetadata, name: Exclude<Expression.Column, number>): ReadonlyArray<Type.Field> =>
+  [...new Set(metadata.schemas.toReversed().flatMap((schema) => find(schema, name)?.at(-1)?.id ?? []))].flatMap(
+    (id) => pathOf(metadata, id)?.at(-1) ?? []
+  )
+
+/** An earlier column of a name may be of another type, and is then hidden whole. */
+const fitting = (field: Type.Field, mask: Mask): Mask =>
+  fits[mask](field) ? mask : field.required ? "mask-to-fixed-value" : "replace-with-null"
 
 const checkMask = (path: Path, mask: Mask, masks: ReadonlyMap<number, Mask>): void => {
   const field = path.at(-1)!
@@ -99,15 +114,24 @@ const build = (
   metadata: TableMetadata
 ): ReadRestrictions => {
   orRefuse(Expression.bind(where, currentSchema(metadata)))
-  const masks = new Map<number, Mask>()
+  const current = currentSchema(metadata)
+  const stated = new Map<number, Mask>()
+  const earlier: Array<readonly [number, Mask]> = []
   for (const [column, mask] of Symbol.iterator in given ? given : Object.entries(given)) {
     if (!isMask(mask)) refuse(`${JSON.stringify(mask)} is not a mask. These are: ${Object.keys(fits).join(", ")}`)
-    for (const id of idsOf(metadata, column)) {
-      if (masks.has(id)) refuse(`The field with id ${id} has two masks`)
-      masks.set(id, mask)
+    if (typeof column !== "number") {
+      const holders = holdersOf(metadata, column)
+      earlier.push(...holders.map((field) => [field.id, fitting(field, mask)] as const))
+      if (holders.length > 0 && !find(current, column)) continue
     }
+    const id = typeof column === "number" ? column : resolve(current, column).field.id
+    if (stated.has(id)) refuse(`The field with id ${id} has two masks`)
+    stated.set(id, mask)
   }
-  for (const [id, mask] of masks) checkMask(pathOf(metadata, id) ?? refuse(`No column has the id ${id}`), mask, masks)
+  const masks = merge([...stated, ...earlier.filter(([id]) => !stated.has(id))], metadata)
+  for (const some of [stated, masks]) {
+    for (const [id, mask] of some) checkMask(pathOf(metadata, id) ?? refuse(`No column has the id ${id}`), mask, some)
+  }
   return { rowFilter: byId(where, metadata), masks }
 }
 
@@ -118,29 +142,14 @@ const unlessEmpty = (restrictions: ReadRestrictions): ReadRestrictions | undefin
 export const make = (input: Input, metadata: TableMetadata): Either.Either<ReadRestrictions | undefined, Invalid> =>
   attempt(() => unlessEmpty(build(input, metadata)))
 
-/** A mask that tells nothing which either of the two would hide. */
-const stricter = (a: Mask, b: Mask): Mask => {
-  if (a === b) return a
-  const both = (...masks: ReadonlyArray<Mask>): boolean => masks.includes(a) && masks.includes(b)
-  if (both("mask-alphanum", "show-first-4", "show-last-4")) return "mask-alphanum"
-  if (both("truncate-to-year", "truncate-to-month")) return "truncate-to-year"
-  if (both("sha-256-global", "sha-256-query-local")) return "sha-256-query-local"
-  return a === "replace-with-null" || b === "replace-with-null" ? "replace-with-null" : "mask-to-fixed-value"
-}
-
 const combine = (
   join: typeof Expression.and,
   list: ReadonlyArray<ReadRestrictions>,
   metadata: TableMetadata
 ): ReadRestrictions | undefined => {
   if (list.length <= 1) return list[0]
-  const masks = new Map<number, Mask>()
-  for (const [id, mask] of list.flatMap((one) => [...one.masks])) masks.set(id, stricter(masks.get(id) ?? mask, mask))
-  // A mask on a struct, list or map leaves nothing of what is inside.
-  const outermost = [...masks].filter(
-    ([id]) => !pathOf(metadata, id)?.some((field) => field.id !== id && masks.has(field.id))
-  )
-  return { rowFilter: join(...list.map(({ rowFilter }) => rowFilter)), masks: new Map(outermost) }
+  const masks = list.flatMap((one) => [...one.masks])
+  return { rowFilter: join(...list.map(({ rowFilter }) => rowFilter)), masks: merge(masks, metadata) }
 }
 
 /** All apply: a row must pass every filter, and a column is masked if any masks it. `undefined` restricts nothing. */

@@ -88,6 +88,28 @@ describe("read-restrictions", () => {
     expect([...made.masks.keys()]).toEqual([20, 2])
   })
 
+  it("masks a renamed column that had the name, as well as it can, unless that has a mask of its own", () => {
+    const renamed = (type) => ({
+      currentSchemaId: 1,
+      schemas: [
+        schema,
+        {
+          schemaId: 1,
+          fields: [
+            ...schema.fields.map((field) => (field.id === 2 ? { ...field, name: "old" } : field)),
+            { id: 20, name: "region", type, required: false }
+          ]
+        }
+      ]
+    })
+    const masksOf = (masks, type = Type.string) =>
+      Object.fromEntries(ok(ReadRestrictions.make({ masks }, renamed(type))).masks)
+
+    expect(masksOf({ region: "mask-alphanum" })).toEqual({ 2: "mask-alphanum", 20: "mask-alphanum" })
+    expect(masksOf({ region: "mask-alphanum", old: "show-last-4" })).toEqual({ 2: "show-last-4", 20: "mask-alphanum" })
+    expect(masksOf({ region: "truncate-to-year" }, Type.date)).toEqual({ 2: "replace-with-null", 20: "truncate-to-year" })
+  })
+
   it("combines to masks that show nothing which one of them hides", () => {
     const [first, second] = [
       { where: E.equal("id", 1), masks: { region: "show-first-4", card: "replace-with-null" } },
