@@ -338,6 +338,21 @@ describe("purge", () => {
     expect(yield* catalog.loadTable(id("inner"))).toBeDefined()
   })
 
+  test("cannot be aimed at another table's files by a location among them", function* (warehouse) {
+    const { catalog } = yield* open({ warehouse })
+    const { metadata } = yield* catalog.createTable(id("t"), { schema })
+    yield* catalog.createTable(id("moved"), { schema })
+    for (const location of ["data", "data/day=1", "metadata"].map((folder) => `${metadata.location}/${folder}`)) {
+      for (const attempt of [
+        catalog.createTable(id("new"), { schema, location }),
+        catalog.stageTable(id("new"), { schema, location }),
+        catalog.updateTable({ identifier: id("moved"), requirements: [], updates: [{ action: "set-location", location }] })
+      ]) {
+        expect(yield* failure(attempt)).toContain("among the files of another table")
+      }
+    }
+  })
+
   test("empties a default location, unless the table is registered twice or shares its data", function* (warehouse) {
     const { catalog } = yield* open({ warehouse })
     const { metadata, metadataLocation } = yield* catalog.createTable(id("t"), { schema })

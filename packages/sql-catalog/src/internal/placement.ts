@@ -17,6 +17,17 @@ type Result<A> = Effect.Effect<A, CatalogError | SqlError>
 const refuseOriginals = (identifier: Identifier.Identifier, why: string | undefined): Result<void> =>
   why === undefined ? Effect.void : new Forbidden({ reason: `cannot change ${Identifier.format(identifier)}: ${why}` })
 
+/** A table there would take the other's files for its own orphans, whatever its creator may see of that table. */
+const refuseAmongFiles = (env: CatalogEnvironment, identifier: Identifier.Identifier, location: string): Result<void> =>
+  Effect.gen(function* () {
+    const key = Locations.keyOf(location)
+    const isAmong = (other: string): boolean => key.startsWith(`${other}data/`) || key.startsWith(`${other}metadata/`)
+    if (env.confineLocations || !/\/(meta)?data\//.test(key)) return
+    if ((yield* Places.neighbours(env, identifier, key)).some(isAmong)) {
+      return yield* new Forbidden({ reason: `the location ${location} lies among the files of another table` })
+    }
+  })
+
 const newPlace = (
   env: CatalogEnvironment,
   identifier: Identifier.Identifier,
@@ -41,9 +52,9 @@ export const ofCreated = (
   identifier: Identifier.Identifier,
   metadata: Metadata
 ): Result<Rows.Place> =>
-  Effect.zipRight(
-    refuseOriginals(identifier, env.homes.whyOriginals({ location: metadata.location })),
-    newPlace(env, identifier, metadata, true)
+  refuseOriginals(identifier, env.homes.whyOriginals({ location: metadata.location })).pipe(
+    Effect.zipRight(refuseAmongFiles(env, identifier, metadata.location)),
+    Effect.zipRight(newPlace(env, identifier, metadata, true))
   )
 
 /** `replaced` is the entry that the registration overwrites. */
@@ -72,7 +83,10 @@ export const ofUpdated = (
     const { location } = metadata
     const moves = location !== base.metadata.location
     yield* refuseOriginals(identifier, Ownership.whyReadOnly(env, base))
-    if (moves) yield* refuseOriginals(identifier, env.homes.whyOriginals({ location }))
+    if (moves) {
+      yield* refuseOriginals(identifier, env.homes.whyOriginals({ location }))
+      yield* refuseAmongFiles(env, identifier, location)
+    }
     if (env.confineLocations) {
       yield* moves ? Confinement.checkNew(env, identifier, metadata) : Confinement.checkApart(env, identifier, location)
     }
