@@ -29,6 +29,14 @@ it("creates no warehouse at a mistyped path", () => {
   expect(readdirSync(cwd)).toEqual([])
 })
 
+it("refuses a role file that gives a key twice", () => {
+  writeFileSync(
+    join(cwd, "twice.json"),
+    '{ "grants": [{ "scopes": ["table:read"], "namespace": ["a"], "namespace": [] }] }'
+  )
+  expect(attempt("role set r --file twice.json --warehouse unused").stderr).toContain('"namespace" twice')
+})
+
 it("administers a running server, by its URL or by its folder", async ({ onTestFinished }) => {
   const { stderr, stdout } = attempt("client add root --admin --warehouse lake")
   expect(stderr).toContain("creating a new warehouse")

@@ -77,7 +77,9 @@ const stricter = (a: Mask, b: Mask): Mask => {
 const merge = (all: ReadonlyArray<readonly [number, Mask]>, metadata: TableMetadata): ReadonlyMap<number, Mask> => {
   const masks = new Map<number, Mask>()
   for (const [id, mask] of all) masks.set(id, stricter(masks.get(id) ?? mask, mask))
-  return new Map([...masks].filter(([id]) => !pathOf(metadata, id)?.some((field) => field.id !== id && masks.has(field.id))))
+  return new Map(
+    [...masks].filter(([id]) => !pathOf(metadata, id)?.some((field) => field.id !== id && masks.has(field.id)))
+  )
 }
 
 /** The columns that have had this name, the latest first. Time travel shows each under it. */

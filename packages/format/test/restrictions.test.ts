@@ -107,7 +107,10 @@ describe("read-restrictions", () => {
 
     expect(masksOf({ region: "mask-alphanum" })).toEqual({ 2: "mask-alphanum", 20: "mask-alphanum" })
     expect(masksOf({ region: "mask-alphanum", old: "show-last-4" })).toEqual({ 2: "show-last-4", 20: "mask-alphanum" })
-    expect(masksOf({ region: "truncate-to-year" }, Type.date)).toEqual({ 2: "replace-with-null", 20: "truncate-to-year" })
+    expect(masksOf({ region: "truncate-to-year" }, Type.date)).toEqual({
+      2: "replace-with-null",
+      20: "truncate-to-year"
+    })
   })
 
   it("combines to masks that show nothing which one of them hides", () => {

@@ -34,6 +34,8 @@ export const tableConfig = {
   entryId: "effect-iceberg.entry-id",
   /** Why the catalog does not own the table's files, if it does not. */
   notOwned: "effect-iceberg.not-owned",
+  /** Why the caller cannot write although it has `table:write`, if that is so. */
+  readOnly: "effect-iceberg.read-only",
   /** The folder of the files that plans give this caller, where that is not the table's location. */
   filesLocation: "effect-iceberg.files-location",
   /** `table:data` where the caller lacks that scope, and else `table:write` where it lacks that. */

@@ -176,6 +176,14 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient> = Effect.gen(
       Effect.asVoid(stored(sql`DELETE FROM effect_iceberg_principals WHERE identity = ${identityOf(principal)}`))
     )
 
+  /** A role's member gets tokens with no entry. Those ended when it was given one, and must not hold again without it. */
+  const removeUser = ({ issuer, subject }: UserName): Effect.Effect<void, CatalogError> => {
+    const user: Principal = { kind: "user", issuer, subject }
+    const revoke = sql`
+      DELETE FROM effect_iceberg_refresh_families WHERE replace(warrant, ${JSON.stringify(user)}, '') <> warrant`
+    return Effect.all([existing(user), stored(revoke), remove(user)], { discard: true })
+  }
+
   const list = <A>(
     kind: Principal["kind"],
     read: (name: string, settings: Settings) => A
@@ -239,7 +247,7 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient> = Effect.gen(
       const end = name.indexOf("#")
       return { issuer: name.slice(0, end), subject: name.slice(end + 1), ...settings }
     }),
-    removeUser: (name) => remove({ ...name, kind: "user" }),
+    removeUser,
 
     find: (principal, claims) => {
       const jwt = principal.kind === "user" && claims !== undefined ? { issuer: principal.issuer, claims } : undefined

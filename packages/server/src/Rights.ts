@@ -43,6 +43,10 @@ export interface Grant extends Place {
   readonly where?: Expression | undefined
   /** By field id. */
   readonly masks?: ReadonlyMap<number, Mask> | undefined
+  /** The same by name, each with the id of the column that had it. Once that is dropped, the mask goes by the name. */
+  readonly namedMasks?:
+    | ReadonlyArray<{ readonly name: string; readonly mask: Mask; readonly id?: number | undefined }>
+    | undefined
 }
 
 /** Reads scopes that spaces or commas separate. It skips `offline_access`, which anyone may ask for. */

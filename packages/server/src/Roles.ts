@@ -60,6 +60,7 @@ export interface Service {
   /** Adds a role, or replaces it. */
   readonly set: (name: string, role: Role) => Effect.Effect<void, CatalogError>
   readonly list: Effect.Effect<ReadonlyArray<Named>, CatalogError>
+  /** The principals that name it lose it for good. */
   readonly remove: (name: string) => Effect.Effect<void, CatalogError>
 }
 
@@ -81,6 +82,20 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient | Warehouse> =
         Effect.zipRight(sql`UPDATE effect_iceberg_roles_revision SET revision = ${randomUUID()}`, statement)
       )
     )
+
+  /** Or a later role of that name would go to them unasked. */
+  const takeFromHolders = Effect.fnUntraced(function* (name: string) {
+    const rows = yield* sql<{
+      identity: string
+      standing: string
+    }>`SELECT identity, standing FROM effect_iceberg_principals`
+    for (const { identity, standing } of rows) {
+      const entry: Pick<RoleStore.Holder, "roles"> = JSON.parse(standing)
+      if (!entry.roles?.includes(name)) continue
+      const next = JSON.stringify({ ...entry, roles: entry.roles.filter((one) => one !== name) })
+      yield* sql`UPDATE effect_iceberg_principals SET standing = ${next} WHERE identity = ${identity} AND standing = ${standing}`
+    }
+  })
 
   const check = (grant: Grant, index: number): Effect.Effect<RoleStore.StoredGrant, CatalogError> =>
     Effect.mapError(compile(sql, warehouse, grant.catalog ?? warehouse.defaultName, grant), (error) =>
@@ -112,7 +127,9 @@ export const make: Effect.Effect<Service, CatalogError, SqlClient | Warehouse> =
     remove: (name) =>
       Effect.gen(function* () {
         yield* checkName("A role's name", name)
-        const removed = yield* change(sql`DELETE FROM effect_iceberg_roles WHERE name = ${name} RETURNING 1`)
+        const removed = yield* change(
+          Effect.zipLeft(sql`DELETE FROM effect_iceberg_roles WHERE name = ${name} RETURNING 1`, takeFromHolders(name))
+        )
         if (removed.length === 0) return yield* new Invalid({ reason: `The role ${name} does not exist` })
       })
   }

@@ -73,6 +73,27 @@ describe("the admin routes", () => {
       })
     ))
 
+  it("take a removed role from its holders, who do not get a new one of that name", () =>
+    remote((admin) =>
+      Effect.gen(function* () {
+        const role = { grants: [{ scopes: ["catalog:read"] }] }
+        yield* Effect.all([admin.setRole("gone", role), admin.setRole("kept", { grants: [] })])
+        const { id, token } = yield* Effect.promise(() => server.client({ scopes: [], roles: ["gone", "kept"] }))
+        yield* Effect.all([admin.removeRole("gone"), admin.setRole("gone", role)])
+
+        expect(yield* Effect.promise(() => statusOf(token))).toBe(403)
+        expect((yield* admin.listClients).find((client) => client.id === id).roles).toEqual(["kept"])
+      })
+    ))
+
+  it("refuse a key that is given twice, whose first value would be lost", async () => {
+    const put = (body) => server.as(root.token)("PUT /admin/v1/roles/twice", body)
+    const grant = '"scopes": ["table:read"], "namespace": ["}\\": {"]'
+    expect((await put(`{ "grants": [{ ${grant} }, { ${grant} }] }`)).status).toBe(204)
+    const reply = await put(`{ "grants": [{ ${grant}, "n\\u0061mespace" : [] }] }`)
+    expect([reply.status, reply.body?.error.message]).toEqual([400, expect.stringContaining('"namespace" twice')])
+  })
+
   it("open only to an admin client's own, whole token", async () => {
     const [full, other] = [await server.client(), await server.client({ admin: true })]
     const ask = async (token) => (await server.as(token)("POST /admin/v1/clients", { id: "x", admin: true })).status

@@ -301,6 +301,20 @@ describe("what an outside JWT yields", () => {
     expect([await statusOf(access_token), Jose.decodeJwt(access_token).sub]).toEqual([200, `user:${provider.url}#erin`])
   })
 
+  it("stays ended once a member's entry has come and gone", async () => {
+    const members = [{ issuer: provider.url, claim: "sub", value: "max" }]
+    await server.run(server.roles.set("members", { members, grants: [{ scopes: ["catalog:read"] }] }))
+    const client = await server.client()
+    const { body } = await exchange(await provider.sign({ sub: "max" }), undefined, { ...client.form, ...offline })
+    expect(await statusOf(body.access_token)).toBe(200)
+
+    await addUser(provider.url, "max", { scopes: [] })
+    await server.run(server.principals.removeUser({ issuer: provider.url, subject: "max" }))
+    expect([await statusOf(body.access_token), (await refresh(body.refresh_token, client.form)).status]).toEqual([
+      401, 400
+    ])
+  })
+
   it.each([
     [{ scope: "openid table:read" }, "table:read"],
     [{ scp: ["table:read", "catalog:read"] }, "catalog:read table:read"],

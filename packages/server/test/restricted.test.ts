@@ -1,12 +1,12 @@
 /** What the table routes give a caller with a row filter, masks, or leave only to append. */
-import { Session, SessionContext } from "@effect-iceberg/core"
+import { Maintenance, Session, SessionContext } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
 import { RestCatalog } from "@effect-iceberg/rest"
-import { Layer, ManagedRuntime } from "effect"
+import { Effect, Layer, ManagedRuntime } from "effect"
 import { existsSync, rmSync } from "node:fs"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { setProperties, start } from "./harness.js"
-import { embedded, rowsOf, storageOf } from "./trust/world.js"
+import { embedded, rowsOf, storageOf, withCatalog } from "./trust/world.js"
 
 const copier = () => DuckDbEngine.layerCopier({ isolation: "instance" })
 const credentialOf = ({ form }) => `${form.client_id}:${form.client_secret}`
@@ -85,6 +85,28 @@ describe("a restricted caller that is not an engine", () => {
       [4]
     ])
     expect(await run(b, `FROM ${name}`)).toEqual([["b", "xxx@x.xx", 5]])
+  })
+
+  it("sees no column that has taken the name of a masked one, even once erasure has removed that", async () => {
+    const { member, name } = await shared({ masks: { id: "sha-256-global" } })
+    const b = await member("b")
+    await run(admin, `ALTER TABLE ${name} DROP COLUMN id`)
+    await run(
+      admin,
+      withCatalog((catalog) => Effect.flatMap(catalog.loadTable(name), Maintenance.erase))
+    )
+    await run(admin, `ALTER TABLE ${name} ADD COLUMN id VARCHAR DEFAULT 'raw'`)
+    expect(await run(b, `SELECT id FROM ${name}`)).toEqual([[expect.stringMatching(/^[0-9a-f]{64}$/)]])
+
+    await run(admin, `ALTER TABLE ${name} DROP COLUMN id; ALTER TABLE ${name} ADD COLUMN id DATE`)
+    await expect(run(b, `FROM ${name}`)).rejects.toThrow("must be set again")
+  })
+
+  it("is told why it cannot write", async () => {
+    const { member, name } = await shared()
+    await expect(run(await member("a"), `INSERT INTO ${name} VALUES (5, 'a', '')`)).rejects.toThrow(
+      "marked as an engine"
+    )
   })
 
   it("is told no count, is lent only its copies, and cannot commit", async () => {

@@ -346,7 +346,11 @@ describe("purge", () => {
       for (const attempt of [
         catalog.createTable(id("new"), { schema, location }),
         catalog.stageTable(id("new"), { schema, location }),
-        catalog.updateTable({ identifier: id("moved"), requirements: [], updates: [{ action: "set-location", location }] })
+        catalog.updateTable({
+          identifier: id("moved"),
+          requirements: [],
+          updates: [{ action: "set-location", location }]
+        })
       ]) {
         expect(yield* failure(attempt)).toContain("among the files of another table")
       }

@@ -1,4 +1,5 @@
 import * as Json from "@effect-iceberg/format/Json"
+import * as UniqueKeys from "@effect-iceberg/format/private/UniqueKeys"
 import * as Roles from "@effect-iceberg/server/Roles"
 import * as Effect from "effect/Effect"
 import { createReadStream } from "node:fs"
@@ -10,9 +11,13 @@ import { print, say } from "../streams.js"
 
 const readRole = (path: string): Effect.Effect<Roles.Role, Error> =>
   Effect.tryPromise({
-    try: () => Consumers.json(path === "-" ? process.stdin : createReadStream(path)),
+    try: async () => {
+      const source = await Consumers.text(path === "-" ? process.stdin : createReadStream(path))
+      const json: unknown = JSON.parse(source)
+      return { source, json }
+    },
     catch: (error) => new Error(`Cannot read a role from ${path}: ${error instanceof Error ? error.message : ""}`)
-  }).pipe(Effect.flatMap(Roles.fromJson))
+  }).pipe(Effect.flatMap(({ json, source }) => Effect.zipRight(UniqueKeys.check(source), Roles.fromJson(json))))
 
 export const role: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, { ...adminFlags, catalog: text, file: text, format: text })

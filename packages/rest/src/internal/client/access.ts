@@ -28,7 +28,7 @@ export interface Lending<R> {
   readonly ownKeys: boolean
 }
 
-const { entryId, missingScope, notOwned } = Protocol.tableConfig
+const { entryId, missingScope, notOwned, readOnly } = Protocol.tableConfig
 
 const configOf = <R>(api: Api<R>, loaded: Loaded): Readonly<Record<string, string>> => ({
   ...api.server.properties,
@@ -46,8 +46,9 @@ export const isSettled = <R>(api: Api<R>, identifier: Identifier, loaded: Loaded
   plansOnServer(api, loaded) ||
   signerOf(api, identifier, loaded, configOf(api, loaded)) !== undefined
 
-const forbiddenBy = (scope: string | undefined): Access<never>["forbidden"] => {
-  if (scope === undefined) return undefined
+const forbiddenBy = ({ config }: Loaded): Access<never>["forbidden"] => {
+  const { [missingScope]: scope, [readOnly]: reason } = config
+  if (scope === undefined) return reason === undefined ? undefined : { read: undefined, write: reason }
   const needs = (work: string): string => `${work} the table's files needs the scope ${scope}`
   return { read: scope === "table:write" ? undefined : needs("reading"), write: needs("writing") }
 }
@@ -92,7 +93,7 @@ export const tableOf = <R>(api: Api<R>, lending: Lending<R>): Either.Either<Load
       signer,
       // No file of a table in a cloud is on this machine.
       ownKeys: ownKeys && (isLocal(loaded) || everyCloud),
-      forbidden: ownKeys || brought.length > 0 ? undefined : forbiddenBy(loaded.config[missingScope]),
+      forbidden: ownKeys || brought.length > 0 ? undefined : forbiddenBy(loaded),
       advice: grants.length === 0 && signer === undefined && planning === undefined ? advice : undefined
     }
   }))

@@ -4,6 +4,7 @@ import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import type * as Warehouse from "@effect-iceberg/sql-catalog/Warehouse"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
@@ -71,5 +72,10 @@ export const compile = (
     const { entryId, metadata } = yield* backend.loadTable(identifier)
     const { filter, masks } = yield* restrictionsOf(grant, metadata)
     const table = { entryId: yield* known(entryId), uuid: metadata.tableUuid }
-    return { catalog, namespace, scopes, appendOnly, table, filter, masks }
+    const namedMasks = Object.entries(grant.masks ?? {}).map(([name, mask]) => ({
+      name,
+      mask,
+      id: TableSchema.fieldByName(TableMetadata.currentSchema(metadata), name)?.id
+    }))
+    return { catalog, namespace, scopes, appendOnly, table, filter, masks, namedMasks }
   })

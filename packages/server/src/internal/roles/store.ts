@@ -12,7 +12,10 @@ import { stored } from "../database.js"
 import * as Filter from "./filter.js"
 
 /** A grant with its names resolved, as JSON can hold it. */
-export interface StoredGrant extends Pick<Rights.Grant, "appendOnly" | "catalog" | "namespace" | "scopes"> {
+export interface StoredGrant extends Pick<
+  Rights.Grant,
+  "appendOnly" | "catalog" | "namedMasks" | "namespace" | "scopes"
+> {
   /** The catalog's own id follows a rename, and no client can choose it. */
   readonly table?: { readonly entryId: string; readonly uuid: string | undefined } | undefined
   readonly filter?: Filter.Filter | undefined
@@ -57,7 +60,7 @@ interface Entry {
 
 /** Nothing if its table has been dropped. */
 const resolve = (
-  { appendOnly, catalog, filter, masks, namespace, scopes, table }: StoredGrant,
+  { appendOnly, catalog, filter, masks, namedMasks, namespace, scopes, table }: StoredGrant,
   entries: ReadonlyMap<string, Entry>,
   attributes: Filter.Attributes
 ): ReadonlyArray<Rights.Grant> => {
@@ -72,7 +75,8 @@ const resolve = (
       scopes,
       appendOnly,
       where: filter && Filter.fill(filter, attributes),
-      masks: masks && new Map(masks)
+      masks: masks && new Map(masks),
+      namedMasks
     }
   ]
 }

@@ -2,6 +2,7 @@
 import { Forbidden } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Json from "@effect-iceberg/format/Json"
+import * as UniqueKeys from "@effect-iceberg/format/private/UniqueKeys"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
@@ -37,6 +38,7 @@ const routeOf =
     Effect.gen(function* () {
       const json = body === "" ? {} : yield* Json.parse(body)
       if (!Predicate.isRecord(json)) return yield* new Invalid({ reason: "The request's body must be a JSON object" })
+      yield* UniqueKeys.check(body)
       const fields = { ...json, ...parameters }
       const names = ["name", "id", "issuer", "subject"].map((key) => fields[key])
       audit.notes["target"] = names.filter(Predicate.isString).join("#")

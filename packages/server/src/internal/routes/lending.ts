@@ -15,7 +15,7 @@ import type { Permit } from "../../Vending.js"
 import * as Secrets from "../auth/secrets.js"
 import { storeOf } from "../vending/reply.js"
 import { claiming } from "./entries.js"
-import { writeAccessOf } from "./rights.js"
+import { whyReadOnly, writeAccessOf } from "./rights.js"
 import { type Call, permits, type Result, targetOf } from "./route.js"
 import { isFiltered, mayBeFiltered } from "./visible.js"
 
@@ -127,6 +127,7 @@ export const accessWithLoad = (call: Call, table: Table, delegation: string | un
       "scan-planning-mode": planningMode(call, table),
       [tableConfig.entryId]: table.entryId,
       [tableConfig.notOwned]: notOwned,
+      [tableConfig.readOnly]: hasWrite ? whyReadOnly(call, target) : undefined,
       [tableConfig.filesLocation]: copies,
       [tableConfig.missingScope]: hasData ? (hasWrite ? undefined : "table:write") : "table:data"
     }

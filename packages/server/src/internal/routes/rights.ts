@@ -1,8 +1,9 @@
 /** What a caller may do with one table, beyond having a scope for it. */
 import { type CatalogError, Forbidden } from "@effect-iceberg/core/CatalogError"
+import type { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
-import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
+import { currentSchema, type TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
@@ -20,12 +21,23 @@ const hasNoGrants = ({ caller }: Call): boolean => caller.standings.every(({ gra
 const termsOfParties = ({ caller }: Call, target: Target): ReadonlyArray<ReadonlyArray<Decisions.Terms>> =>
   caller.standings.map((standing) => Decisions.termsOn(standing, target))
 
-/** A masked column that no schema has any more cannot be read. */
-const bind = ({ masks = new Map(), where }: Decisions.Terms, metadata: TableMetadata) =>
-  ReadRestrictions.make(
-    { where, masks: [...masks].filter(([id]) => metadata.schemas.some((schema) => TableSchema.fieldById(schema, id))) },
-    metadata
+/** A masked column that no schema has any more cannot be read. One that has taken a dropped one's name takes its mask. */
+const bind = (
+  { masks = new Map(), namedMasks = [], where }: Decisions.Terms,
+  metadata: TableMetadata
+): Either.Either<Restrictions, Invalid> => {
+  const { schemas } = metadata
+  const byId = [...masks].filter(([id]) => schemas.some((schema) => TableSchema.fieldById(schema, id)))
+  const byName = namedMasks
+    .filter(({ id }) => id === undefined || !TableSchema.fieldById(currentSchema(metadata), id))
+    .filter(({ name }) => schemas.some((schema) => TableSchema.fieldByName(schema, name)))
+    .map(({ mask, name }) => [name, mask] as const)
+  return Either.zipWith(
+    ReadRestrictions.make({ where, masks: byId }, metadata),
+    ReadRestrictions.make({ masks: byName }, metadata),
+    (...both) => ReadRestrictions.all(both, metadata)
   )
+}
 
 const restrictionsOfParty = (
   terms: ReadonlyArray<Decisions.Terms>,
@@ -84,6 +96,12 @@ const writingOf = (call: Call, target: Target): Writing => {
   const each = parties.map(Decisions.writeAccessOf)
   const access = Decisions.writeAccesses.find((one) => each.includes(one)) ?? "none"
   return { access, limit: limits[access] }
+}
+
+/** Why a caller that has `table:write` on the table can commit nothing to it. */
+export const whyReadOnly = (call: Call, target: Target): string | undefined => {
+  const { access, limit } = writingOf(call, target)
+  return access === "none" ? limit : undefined
 }
 
 export const writeAccessOf = (
