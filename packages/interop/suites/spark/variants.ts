@@ -1,5 +1,5 @@
 /** Each side reads and changes the other's variant columns. */
-import { Query, sql, Write } from "@effect-iceberg/core"
+import { Query, Scan, sql, Write } from "@effect-iceberg/core"
 import { expect } from "@effect/vitest"
 import { Effect } from "effect"
 import { readFileSync } from "node:fs"
@@ -45,11 +45,9 @@ export const variants = (it: Spark.It): void => {
       yield* Spark.run(`CREATE TABLE ${table} (id INT, v VARIANT) USING iceberg
           TBLPROPERTIES ('format-version' = '3', 'write.parquet.shred-variants' = '${isShredded}');
         INSERT INTO ${table} VALUES ${values.join(", ")}`)
-      const [file] = yield* Query.rows(
-        (row) => String(row["file_path"]),
-        sql.unsafe(`SELECT file_path FROM db."theirs_${isShredded}$files"`)
-      )
-      expect(readFileSync(String(file).replace(/^file:/, "")).includes("typed_value")).toBe(isShredded)
+      const { tasks } = yield* Scan.plan(yield* Lake.load(table))
+      const files = tasks.map(({ file }) => readFileSync(file.location.replace(/^file:/, "")))
+      expect(files.map((bytes) => bytes.includes("typed_value"))).toEqual([isShredded])
       expect(yield* asWeRead(table)).toEqual(given)
       yield* Lake.run(`DELETE FROM ${table} WHERE id = 0`)
       expect(yield* asSparkReads(table)).toEqual(given.slice(1))

@@ -167,6 +167,22 @@ layer(Layer.scoped(Store, Minio.start), live)("MinIO", (it) => {
     }).pipe(Effect.withClock(clock))
   })
 
+  it.scoped("says in the specification's form that it signs, and only to who asked for that", () =>
+    Effect.gen(function* () {
+      const lake = yield* startLake(yield* Store)
+      const as = yield* lake.connect()
+      yield* as("writer")(Effect.zipRight(newTable(), Effect.flatMap(SessionCatalog, (all) => all.loadTable("n.t"))))
+      const { authorization } = lake.asked("/tables/t").at(-1).headers
+      const load = (delegation) =>
+        Effect.promise(async () => {
+          const headers = { authorization, "x-iceberg-access-delegation": delegation }
+          return (await fetch(`${lake.url}/v1/iceberg/namespaces/n/tables/t`, { headers })).json()
+        })
+      expect((yield* load("remote-signing"))["remote-signing-config"]).toEqual({ properties: {}, headers: {} })
+      expect(yield* load("vended-credentials")).not.toHaveProperty("remote-signing-config")
+    })
+  )
+
   it.scoped.each(["signed headers", "presigned URLs"])("has each user's read signed for that user, by %s", (mode) =>
     Effect.gen(function* () {
       const lake = yield* startLake(yield* Store)

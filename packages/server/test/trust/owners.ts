@@ -90,6 +90,16 @@ export const owners = (store) => {
     expect((await files()).map(([at]) => at)).toEqual([added])
   })
 
+  it("a purge spares the data where gc.enabled is not true, however another program spelled it", async () => {
+    for (const value of ["false ", "no"]) {
+      const { file, location, options } = await withTable(store())
+      const storage = storageOf(options)
+      await storage.edit(file, ({ properties }) => ({ properties: { ...properties, "gc.enabled": value } }))
+      await embedded(options, "DROP TABLE db.t PURGE")
+      expect(await storage.list(`${location}/data`), value).toHaveLength(2)
+    }
+  })
+
   it("a copy of a warehouse changes no file of the original's, and says why", async () => {
     const { before, files, options } = await withTable(store())
     const copy = { ...options, warehouse: join(tempFolder(), "restored") }

@@ -1,5 +1,6 @@
 /** What a client of the server can do to tables that are not its own: nothing. */
-import { Action, Scan, Transaction } from "@effect-iceberg/core"
+import { Action, Catalog, Scan, Transaction } from "@effect-iceberg/core"
+import { RestCatalog } from "@effect-iceberg/rest"
 import { Effect } from "effect"
 import { chmodSync, readdirSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
@@ -128,13 +129,22 @@ export const served = (store) => {
     }
   })
 
-  it("an embedded job does not follow a manifest into another table's files", async () => {
+  it("no job, embedded or remote, follows a manifest into another table's files", async () => {
     const world = await serve(store())
-    await world.sales.run(appendFiles("sales.t", await world.hr.run(dataFilesOf("hr.pay"))))
+    const theirs = await world.hr.run(dataFilesOf("hr.pay"))
+    await world.sales.run(appendFiles("sales.t", theirs))
     await world.job("ALTER TABLE sales.t SET TBLPROPERTIES ('a' = '1')")
     for (const statement of ["OPTIMIZE sales.t FULL", "FROM sales.t"]) {
       await expect(world.job(statement)).rejects.toMatchObject({ _tag: "AccessDenied" })
+      await expect(world.admin.run(statement)).rejects.toMatchObject({ _tag: "AccessDenied" })
     }
+
+    // This layer has the root's keys at hand, and has not been told to use them.
+    const plain = RestCatalog.layerPlain({ ...world.admin.connection(), properties: world.options.properties })
+    const refusal = Effect.flatMap(Catalog.Catalog, (catalog) => catalog.loadTable("sales.t")).pipe(
+      Effect.flatMap(({ files }) => Effect.flip(files.read(theirs[0].location)))
+    )
+    expect(await Effect.runPromise(Effect.provide(refusal, plain))).toMatchObject({ _tag: "AccessDenied" })
   })
 
   it("an embedded job keeps the write paths that it set itself", async () => {

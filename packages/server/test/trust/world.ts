@@ -115,6 +115,8 @@ export const serve = async (store) => {
     const credential = `${form.client_id}:${form.client_secret}`
     return {
       api,
+      /** The options of a REST layer that connects as this client. */
+      connection: () => ({ uri: server.url, credential }),
       /** Runs a program, or SQL, through our REST client. */
       run: (program) =>
         (typeof program === "string" ? rowsOf(program) : program).pipe(
