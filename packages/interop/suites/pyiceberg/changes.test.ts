@@ -6,6 +6,7 @@ import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { gzipSync } from "node:zlib"
 import * as Lake from "../../src/Lake.js"
+import * as Process from "../../src/Process.js"
 import { options, PyIceberg, schemaJson, services } from "./PyIceberg.js"
 
 const schema = schemaJson(
@@ -139,14 +140,20 @@ layer(services, options)("changes", (it) => {
     }).pipe(Lake.asUser)
   )
 
-  it.effect("we read added files through their name mapping, also after a rename", () =>
+  it.scoped("we read added files through their name mapping once their folder is allowed, also after a rename", () =>
     Effect.gen(function* () {
       const python = yield* PyIceberg
-      const { folder } = yield* Lake.Address
+      const folder = yield* Process.tempFolder
       const table = "db.mapped"
       yield* Lake.run(`CREATE TABLE ${table} (id INT, s STRUCT(a TEXT, b INT[]), m MAP(TEXT, STRUCT(c DATE)))`)
       const rows = [{ id: 1, s: { a: "x", b: [1, 2] }, m: [["k", { c: "2024-02-29" }]] }]
       yield* python("add_files", { table, path: join(folder, "imported.parquet"), rows })
+
+      // The database is served, so a caller with fewer rights than ours could have written that manifest.
+      const property = "effect-iceberg.in-place-folders"
+      const refusal = yield* Effect.flip(Lake.run(`FROM ${table}`))
+      expect([refusal._tag, refusal.message]).toEqual(["AccessDenied", expect.stringContaining(property)])
+      yield* Lake.run(`ALTER TABLE ${table} SET ('${property}' = '["file://${folder}/"]')`)
       yield* expectRows(table, rows)
 
       yield* Lake.run(`ALTER TABLE ${table} RENAME COLUMN s.a TO z, RENAME COLUMN m.value.c TO d, ADD COLUMN e INT`)

@@ -171,7 +171,12 @@ layer(Layer.scoped(Store, Minio.start), live)("MinIO", (it) => {
     Effect.gen(function* () {
       const lake = yield* startLake(yield* Store)
       const as = yield* lake.connect()
-      yield* as("writer")(Effect.zipRight(newTable(), Effect.flatMap(SessionCatalog, (all) => all.loadTable("n.t"))))
+      yield* as("writer")(
+        Effect.zipRight(
+          newTable(),
+          Effect.flatMap(SessionCatalog, (all) => all.loadTable("n.t"))
+        )
+      )
       const { authorization } = lake.asked("/tables/t").at(-1).headers
       const load = (delegation) =>
         Effect.promise(async () => {
@@ -193,7 +198,7 @@ layer(Layer.scoped(Store, Minio.start), live)("MinIO", (it) => {
       expect(lake.asked("/sign").map(askerOf)).toEqual(
         ["writer", "writer", "reader"].map((id) => expect.stringContaining(id))
       )
-      expect((yield* Effect.flip(readFile("f").pipe(as("browser"))))._tag).toBe("AccessDenied")
+      expect((yield* Effect.flip(readFile("f").pipe(as("browser")))).message).toMatch(/^Forbidden.*scope table:data/)
 
       const write = Effect.flatMap(SessionCatalog, (catalog) => catalog.loadTable("n.t")).pipe(
         Effect.flatMap(({ files, metadata }) => files.write(`${metadata.location}/f`, digits))

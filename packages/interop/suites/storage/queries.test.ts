@@ -5,16 +5,16 @@ import * as Azurite from "../../src/Azurite.js"
 import { makeClock } from "../../src/Clock.js"
 import * as GcsEmulator from "../../src/GcsEmulator.js"
 import * as Minio from "../../src/Minio.js"
+import { shared } from "../../src/Shared.js"
 import { askerOf, modes, run, startLake, watch } from "./lake.js"
 
+const azurite = shared(Azurite.startWithDirectories)
+
 const stores = {
-  MinIO: Minio.start,
-  "Azurite with an account key": Azurite.startWithDirectories,
-  "Azurite with a delegation key": Effect.map(Azurite.startWithDirectories, (store) => ({
-    ...store,
-    properties: store.delegating
-  })),
-  "the GCS emulator": GcsEmulator.start
+  MinIO: shared(Minio.start),
+  "Azurite with an account key": azurite,
+  "Azurite with a delegation key": Effect.map(azurite, (store) => ({ ...store, properties: store.delegating })),
+  "the GCS emulator": shared(GcsEmulator.start)
 }
 
 const cities = ["100%", "São Paulo", "a+b=(c)"]
@@ -36,14 +36,14 @@ it.scopedLive.each(paths)("a client with no keys inserts and queries on %s, aski
 
     const joined = run("SELECT id, t.city FROM n.t JOIN n.copy USING (id) ORDER BY id")
     expect(yield* joined.pipe(as("reader"))).toEqual(rows)
-    expect((yield* Effect.flip(joined.pipe(as("browser"))))._tag).toBe("AccessDenied")
-    expect(lake.asked("/sign").length > 0).toBe(mode !== "vending" || store === "MinIO with no STS")
+    expect((yield* Effect.flip(joined.pipe(as("browser")))).message).toMatch(/^Forbidden.*scope table:data/)
+    expect(lake.asked("/sign").length > 0).toBe(mode !== "vending")
   })
 )
 
 it.scopedLive("a query over ten tables makes one request for credentials", () =>
   Effect.gen(function* () {
-    const lake = yield* startLake(yield* Minio.start)
+    const lake = yield* startLake(yield* stores.MinIO)
     const as = yield* lake.connect({}, DuckDbEngine.layer())
     const ids = Array.from({ length: 10 }, (_, id) => id)
     yield* run(`CREATE SCHEMA n; ${ids.map((id) => `CREATE TABLE n.t${id} AS SELECT ${id} AS id`).join(";")}`).pipe(
@@ -60,7 +60,7 @@ it.scopedLive("a query over ten tables makes one request for credentials", () =>
 it.scopedLive("a write and a scan outlive their credential, and renew it as their caller", () => {
   const { clock, skipMinutes } = makeClock()
   return Effect.gen(function* () {
-    const minio = yield* Minio.start
+    const minio = yield* stores.MinIO
     let expiresAt
     const front = yield* watch(minio.endpoint, ({ method, target }) => {
       if (!expiresAt?.test(`${method} ${target}`)) return

@@ -2,6 +2,7 @@
 import type { CatalogBackend, LoadedTable } from "@effect-iceberg/core/CatalogBackend"
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Access, Properties } from "@effect-iceberg/core/FileIO"
+import * as InPlace from "@effect-iceberg/core/private/InPlace"
 import type { Identifier } from "@effect-iceberg/format/Identifier"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import type { SqlError } from "@effect/sql/SqlError"
@@ -25,6 +26,8 @@ export const ownAccess = (
   folders: ReadonlyArray<string> | undefined
 ): Access<never> => ({ cacheScope, config, grants: [], ownKeys: folders ?? true })
 
+const servedAdvice = `The database is served, so a table reaches only its own folders. If this file rightly belongs to the table, add its folder to the table property ${InPlace.property}, from embedded code`
+
 const stateOf = <M extends Kinds.Metadata>({ metadata, metadataLocation }: Kinds.Stored<M>): Kinds.Stored<M> => ({
   metadata,
   metadataLocation
@@ -32,8 +35,14 @@ const stateOf = <M extends Kinds.Metadata>({ metadata, metadataLocation }: Kinds
 
 export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
   // A server's callers write manifests, and this process's rights are wider than theirs.
-  const accessTo = (metadata: TableMetadata, place: Place): Access<never> =>
-    ownAccess(`sql ${place.entryId}`, env.storageProperties, place.isServed ? foldersOf(place, metadata) : undefined)
+  const accessTo = (metadata: TableMetadata, place: Place): Access<never> => ({
+    ...ownAccess(
+      `sql ${place.entryId}`,
+      env.storageProperties,
+      place.isServed ? foldersOf(place, metadata) : undefined
+    ),
+    advice: place.isServed ? servedAdvice : undefined
+  })
 
   const granted = (
     name: Identifier,
