@@ -6,6 +6,7 @@ import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Batch, Column } from "./Batch.js"
 import { ownedBySession } from "./internal/owner.js"
+import { whole, wholeOf } from "./internal/whole.js"
 import * as Policies from "./private/Policies.js"
 import type { QueryError } from "./QueryError.js"
 import type { Session } from "./Session.js"
@@ -66,17 +67,19 @@ const cannotApplyPolicy = Effect.fail(
   new Unsupported({ feature: "this engine beside a Policy, which it cannot apply: restrict its rows in the catalog" })
 )
 
+const behind = (guard: Effect.Effect<void, QueryError, Session>, batches: Result["batches"]): Result["batches"] => {
+  const known = wholeOf(batches)
+  return known === undefined
+    ? Stream.mapChunksEffect(Stream.unwrap(Effect.as(guard, batches)), (chunk) => Effect.as(guard, chunk))
+    : whole(known.batches, Effect.zipRight(guard, known.guard))
+}
+
 /** Makes the service. A result's rows go only to the session that ran the statement. */
 export const make = ({ appliesRestrictions = false, execute }: Implementation): Effect.Effect<Service> =>
   Effect.map(Policies.visible, (beneath) => {
     const guarded: Service["execute"] = (statement, options) =>
       Effect.flatMap(ownedBySession("This result"), (guard) =>
-        Effect.map(execute(statement, options), (result) => ({
-          ...result,
-          batches: Stream.mapChunksEffect(Stream.unwrap(Effect.as(guard, result.batches)), (chunk) =>
-            Effect.as(guard, chunk)
-          )
-        }))
+        Effect.map(execute(statement, options), (result) => ({ ...result, batches: behind(guard, result.batches) }))
       )
     const checked: Service["execute"] = (statement, options) =>
       Effect.flatMap(Policies.visible, (around) =>

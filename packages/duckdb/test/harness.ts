@@ -15,7 +15,8 @@ export const inSession = (properties) => Session.withSession(SessionContext.make
 export const lakeWith = (engine, layer = Layer.empty) => {
   const lakehouse = Lakehouse.layerWith({
     catalogs: ["iceberg", "other"],
-    engine: { isolation: "instance", ...engine }
+    // A query that a test repeats should reach the engine again.
+    engine: { isolation: "instance", resultCacheBytes: 0, ...engine }
   })
   const runtime = ManagedRuntime.make(Layer.provideMerge(lakehouse, layer))
   afterAll(() => runtime.dispose())

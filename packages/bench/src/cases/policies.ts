@@ -65,14 +65,15 @@ const race = Effect.fnUntraced(function* (measure: string, text: Text) {
   } satisfies Finding
 })
 
+const filesOf = Effect.fnUntraced(function* <E, R>(query: Effect.Effect<unknown, E, R>) {
+  yield* Effect.zipRight(Recorder.clear, query)
+  const locations = (yield* Recorder.fileCalls).flatMap((call) => call.locations)
+  return [...new Set(locations)].filter((name) => name.endsWith(".parquet")).sort()
+})
+
 const filesRead = Effect.gen(function* () {
-  const [ours = [], theirs = []] = yield* Effect.forEach(
-    bothWays(queries["An aggregate over a tenant's rows"], 0),
-    (query) =>
-      Effect.map(Effect.zipRight(Recorder.clear, Effect.zipRight(query, Recorder.fileCalls)), (calls) =>
-        [...new Set(calls.flatMap(({ locations }) => locations))].filter((name) => name.endsWith(".parquet")).sort()
-      )
-  )
+  const [restricted, filtered] = bothWays(queries["An aggregate over a tenant's rows"], 0)
+  const [ours, theirs] = [yield* filesOf(restricted), yield* filesOf(filtered)]
   yield* Answers.agree([theirs], [ours])
   return {
     measure: "Data files read",

@@ -4,6 +4,7 @@ import * as Stream from "effect/Stream"
 import { getHeapStatistics } from "node:v8"
 import type { Batch, Value } from "../Batch.js"
 import { LimitExceeded } from "../QueryError.js"
+import { wholeOf } from "./whole.js"
 
 const maxBytes = getHeapStatistics().heap_size_limit / 4
 
@@ -91,7 +92,12 @@ export const collect = <A, E, R, E2, R2>(
       )
       return isDropped ? tooLarge(collection) : Effect.map(toRows(batch), keep)
     }
-    return Stream.runForEach(batches, add).pipe(
+    const whole = wholeOf(batches)
+    const addAll =
+      whole === undefined
+        ? Stream.runForEach(batches, add)
+        : Effect.zipRight(whole.guard, Effect.forEach(whole.batches, add, { discard: true }))
+    return addAll.pipe(
       Effect.ensuring(Effect.sync(() => forget(collection))),
       Effect.flatMap(() => (isDropped ? tooLarge(collection) : Effect.succeed(rows)))
     )

@@ -1,6 +1,7 @@
 /** Where one statement runs: a locked instance of DuckDB that nothing else uses meanwhile, and its private folder. */
 import * as Batch from "@effect-iceberg/core/Batch"
 import * as Callers from "@effect-iceberg/core/private/Callers"
+import * as Results from "@effect-iceberg/core/private/Results"
 import { InvalidStatement, LimitExceeded } from "@effect-iceberg/core/QueryError"
 import * as Session from "@effect-iceberg/core/Session"
 import type { Parameter } from "@effect-iceberg/core/Sql"
@@ -36,8 +37,6 @@ export type Shape = "small" | "steady" | "any"
 export interface Rows {
   readonly columns: ReadonlyArray<Batch.Column>
   readonly batches: Stream.Stream<Batch.Batch, EngineError>
-  /** The same batches, if DuckDB gave them all at once. */
-  readonly whole: ReadonlyArray<Batch.Batch> | undefined
 }
 
 /** It runs one statement at a time. Only temporary objects may be made in it, since those end with it. */
@@ -117,7 +116,6 @@ interface Pages extends Opened {
 }
 
 const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray<A>): Stream.Stream<A, EngineError> => {
-  if (first.isLast) return Stream.fromChunk(Chunk.unsafeFromArray(pick(first)))
   let unread: Page | undefined = first
   let isOver = false
   const pull = Effect.suspend(() => {
@@ -136,8 +134,7 @@ const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray
 
 const rowsOf = (pages: Pages): Rows => ({
   columns: pages.columns,
-  batches: streamOf(pages, ({ batches }) => batches),
-  whole: pages.first.isLast ? pages.first.batches : undefined
+  batches: pages.first.isLast ? Results.whole(pages.first.batches) : streamOf(pages, ({ batches }) => batches)
 })
 
 const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, timezone: string): Sandbox => {

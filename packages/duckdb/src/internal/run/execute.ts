@@ -52,7 +52,7 @@ const written = (counts: TableWriter.Counts | undefined): Result => ({
 const dispatch = (run: Run, statement: Statement, block: Block): Running => {
   switch (statement.kind) {
     case "query":
-      return runQuery(run, statement.query)
+      return runQuery(run, statement.query, block.end !== undefined)
     case "explain":
       return (statement.analyze ? explainExecution : explainScans)(run, statement.query)
     case "insert":

@@ -16,6 +16,7 @@ import type { Rows, Sandbox, Shape } from "../driver/Sandbox.js"
 import { mebibyte } from "../limits.js"
 import { sum } from "../numbers.js"
 import * as TableScan from "../table/TableScan.js"
+import * as ResultCache from "./ResultCache.js"
 import type { Run } from "./Run.js"
 
 type Analysis = Query.Analysis<Session>
@@ -84,16 +85,14 @@ const runInWaves = (
     return { columns, batches: limit === undefined ? batches : TableScan.takeRows(batches, limit), write: undefined }
   })
 
-const runAtOnce = (run: Run, analysis: Analysis, opened: Opened): Starting<Result> =>
+const runAtOnce = (run: Run, analysis: Analysis, opened: Opened): Starting<ResultCache.Computed> =>
   Effect.map(start(run, analysis, opened, run.sandbox.answer), ({ batches, columns }) => ({
-    columns,
-    batches,
-    write: undefined
+    result: { columns, batches, write: undefined },
+    opened
   }))
 
-export const runQuery = (run: Run, text: string): Starting<Result> =>
+const compute = (run: Run, analysis: Analysis): Starting<ResultCache.Computed> =>
   Effect.gen(function* () {
-    const analysis = yield* Query.analyze(run, { text, parameters: run.parameters })
     const { pipeline, requests } = analysis.pushdown
     const [relation] = requests.keys()
     const takesFirstRows = pipeline?.limit !== undefined && !pipeline.isFiltered && pipeline.limit <= chunkRows
@@ -102,11 +101,23 @@ export const runQuery = (run: Run, text: string): Starting<Result> =>
     }
 
     const scan = Query.scanOf(analysis, relation)
-    // Nothing says how many files hold enough matches, so they are planned and charged as they come.
-    if (pipeline.limit !== undefined) return yield* runInWaves(run, analysis, relation, TableScan.waves(run, scan, 1))
-
-    const tasks = yield* TableScan.plan(scan)
-    return yield* TableScan.fitsOneWave(tasks, run.engine.limits)
-      ? Effect.flatMap(TableScan.open(run, scan, tasks), (sql) => runAtOnce(run, analysis, [{ relation, sql, tasks }]))
-      : runInWaves(run, analysis, relation, TableScan.waves(run, scan, 16, tasks))
+    // Nothing says how many files hold enough matches for a limit, so they are planned and charged as they come.
+    const tasks = pipeline.limit === undefined ? yield* TableScan.plan(scan) : undefined
+    if (tasks !== undefined && TableScan.fitsOneWave(tasks, run.engine.limits)) {
+      return yield* runAtOnce(run, analysis, [{ relation, sql: yield* TableScan.open(run, scan, tasks), tasks }])
+    }
+    const waves = TableScan.waves(run, scan, tasks === undefined ? 1 : 16, tasks)
+    return { result: yield* runInWaves(run, analysis, relation, waves), opened: undefined }
   })
+
+/** Within a transaction a table may have a state that is never committed, so nothing of it is cached. */
+export const runQuery = (run: Run, text: string, isInTransaction: boolean): Starting<Result> => {
+  const { engine, parameters, sandbox } = run
+  return Effect.flatMap(Query.analyze(run, { text, parameters }), (analysis) =>
+    ResultCache.through(
+      isInTransaction ? undefined : engine.results,
+      { binding: analysis.binding, parameters, timezone: sandbox.timezone },
+      compute(run, analysis)
+    )
+  )
+}
