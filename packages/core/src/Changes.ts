@@ -5,11 +5,14 @@ import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Chunk from "effect/Chunk"
 import type { DurationInput } from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import * as Batch from "./Batch.js"
 import type { CatalogError, TableReplaced } from "./CatalogError.js"
+import { check } from "./internal/options.js"
 import { toReadError } from "./internal/readError.js"
+import * as ReadRules from "./internal/scan/rules.js"
 import * as ChangeScan from "./private/ChangeScan.js"
 import * as Rows from "./private/Rows.js"
 import type { ReadError } from "./QueryError.js"
@@ -108,6 +111,8 @@ export const commits = <A, R, I = unknown, R2 = never>(
   table: Table<R>,
   options: Options = {}
 ): Stream.Stream<Commit<A, TableReader | R | R2>, ReadError | TableReplaced, R> => {
+  const checked = check("Changes", ReadRules.changes, options)
+  if (Either.isLeft(checked)) return Stream.fail(checked.left)
   const { follow, to } = options
   if (follow !== undefined && to !== undefined && !("ref" in to)) {
     return Stream.fail(new Invalid({ reason: "Changes can follow a branch, and not a snapshot or a time" }))

@@ -2,7 +2,9 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as Batch from "./Batch.js"
+import { check } from "./internal/options.js"
 import { toReadError } from "./internal/readError.js"
+import * as ReadRules from "./internal/scan/rules.js"
 import type { ReadError } from "./QueryError.js"
 import type { Table } from "./Table.js"
 import { type Options, TableReader } from "./TableReader.js"
@@ -12,7 +14,10 @@ export const batches = <R>(
   table: Table<R>,
   options: Options = {}
 ): Stream.Stream<Batch.Batch, ReadError, TableReader | R> =>
-  Stream.unwrap(Effect.map(TableReader, (reader) => Stream.mapError(reader.read(table, options), toReadError)))
+  Effect.zipRight(check("a read", ReadRules.scan, options), TableReader).pipe(
+    Effect.map((reader) => Stream.mapError(reader.read(table, options), toReadError)),
+    Stream.unwrap
+  )
 
 /** The rows, decoded as they arrive. With `appendedAfter`, those appended between that snapshot and the one at `at`. */
 export const stream = <A, R, I = unknown, R2 = never>(

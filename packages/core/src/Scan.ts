@@ -3,10 +3,12 @@ import type { DataFile } from "@effect-iceberg/format/DataFile"
 import type { Expression } from "@effect-iceberg/format/Expression"
 import type { Selector, Snapshot } from "@effect-iceberg/format/Snapshot"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
-import type * as Effect from "effect/Effect"
-import type * as Stream from "effect/Stream"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import type { CatalogError } from "./CatalogError.js"
+import { check } from "./internal/options.js"
 import { refuseRestricted } from "./internal/scan/refusals.js"
+import * as ReadRules from "./internal/scan/rules.js"
 import * as FileScan from "./private/FileScan.js"
 import type { Table } from "./Table.js"
 
@@ -63,8 +65,8 @@ export interface Plan {
  * and values that restrictions hide, so a restricted table is refused.
  */
 export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<Plan, CatalogError, R> =>
-  refuseRestricted(table, "a scan's tasks") ?? FileScan.plan(table, options)
+  refuseRestricted(table, "a scan's tasks") ?? Effect.flatMap(check("a scan", ReadRules.scan, options), () => FileScan.plan(table, options))
 
 /** The same tasks in the same order as `plan`, but data manifests are read only as the stream is pulled. */
 export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<Task, CatalogError, R> =>
-  refuseRestricted(table, "a scan's tasks") ?? FileScan.tasks(table, options)
+  refuseRestricted(table, "a scan's tasks") ?? Stream.flatMap(check("a scan", ReadRules.scan, options), () => FileScan.tasks(table, options))

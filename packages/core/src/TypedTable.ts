@@ -29,6 +29,7 @@ import { columnsOf } from "./internal/rows/columns.js"
 import * as Evolution from "./internal/rows/evolution.js"
 import * as Lifecycle from "./internal/rows/lifecycle.js"
 import * as Shape from "./internal/rows/Shape.js"
+import { selector } from "./internal/scan/rules.js"
 import * as WriteRules from "./internal/write/rules.js"
 import * as Rows from "./private/Rows.js"
 import * as Query from "./Query.js"
@@ -115,7 +116,7 @@ const layoutRules: Check.Rules<Options<never>> = {
   orderBy: terms,
   properties: Check.record
 }
-const readRules: Check.Rules<ReadOptions> = { where: WriteRules.overwrite.where, at: Check.record }
+const readRules: Check.Rules<ReadOptions> = { where: WriteRules.overwrite.where, at: selector }
 const consentRules: Check.Rules<Consent> = { drop: names, rename: Check.record }
 
 const definitionOf = <A, I, R>(

@@ -1,4 +1,4 @@
-/** Checks the options of a call that changes data, where a slip that the types let through could cost rows. */
+/** Checks the options of a call, where a slip that the types let through could cost rows. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"

@@ -30,6 +30,20 @@ export interface Commit {
 export const changesRows = ({ isFirst, snapshot }: Commit): boolean =>
   isFirst || snapshot.summary["operation"] !== "replace"
 
+/**
+ * Whether the table had never had rows at this time. A snapshot with no parent does not show that, since a table that is
+ * replaced starts afresh. Its earlier snapshots are in the log, or have expired and left a gap in the sequence numbers.
+ */
+const wasStillEmpty = (metadata: TableMetadata.TableMetadata, oldest: Snapshot | undefined, atMs: number): boolean => {
+  const earlier = oldest === undefined ? metadata.lastSequenceNumber : oldest.sequenceNumber - 1n
+  return (
+    oldest?.parentSnapshotId === undefined &&
+    atMs < (oldest?.timestampMs ?? Infinity) &&
+    metadata.snapshotLog.every(({ timestampMs }) => atMs < timestampMs) &&
+    metadata.snapshots.filter(({ sequenceNumber }) => sequenceNumber <= earlier).length >= earlier
+  )
+}
+
 /** The commits after one snapshot and up to another, oldest first. Without `after`, they start at the oldest that is left. */
 export const commitsBetween = (
   metadata: TableMetadata.TableMetadata,
@@ -43,13 +57,7 @@ export const commitsBetween = (
         .reverse()
         .map((snapshot, at) => ({ snapshot, isFirst: at === 0 }))
     if (after === undefined) return all()
-    if ("timestampMs" in after) {
-      const [oldest] = all()
-      const isBeforeAll =
-        oldest?.snapshot.parentSnapshotId === undefined &&
-        after.timestampMs < (oldest?.snapshot.timestampMs ?? Infinity)
-      if (isBeforeAll) return all()
-    }
+    if ("timestampMs" in after && wasStillEmpty(metadata, all()[0]?.snapshot, after.timestampMs)) return all()
     // A snapshot that has expired can still be the start.
     const start =
       "snapshotId" in after ? after.snapshotId : (yield* TableMetadata.select(metadata, after)).snapshot?.snapshotId

@@ -1,5 +1,5 @@
 /** The changelog, as a stream and as the relation behind `table_changes`. */
-import { Changes, Policy, Read, Session, SessionContext, Write } from "@effect-iceberg/core"
+import { Changes, Policy, Read, Scan, Session, SessionContext, Write } from "@effect-iceberg/core"
 import { Expression } from "@effect-iceberg/format"
 import { Properties, Recorder } from "@effect-iceberg/testing"
 import { Chunk, Effect, FastCheck as fc, Fiber, Stream } from "effect"
@@ -123,6 +123,52 @@ describe("changes", () => {
         .flatMap(({ locations }) => locations)
         .filter((name) => name.endsWith(".parquet"))
       expect([...new Set(files)]).toEqual([expect.stringContaining("p=1")])
+    })
+  )
+
+  it(
+    "keep an update's two rows in order when it changes the identifier",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t (k INT PRIMARY KEY) ${modes(3, "copy-on-write")}; INSERT INTO t VALUES (5)`)
+      expect(yield* changesOf("UPDATE t SET k = 1")).toEqual([
+        ["UPDATE_BEFORE", 5],
+        ["UPDATE_AFTER", 1]
+      ])
+    })
+  )
+
+  it(
+    "start at a time before the first commit, but not at one before the table was replaced",
+    inLake(function* () {
+      yield* run("CREATE TABLE t AS SELECT 1 AS k")
+      expect(yield* brief({ after: { timestampMs: 0 } })).toEqual([["INSERT", 1]])
+      const after = { timestampMs: (yield* load("t")).metadata.lastUpdatedMs }
+      yield* Effect.sleep("2 millis")
+      for (const statement of [
+        "CREATE OR REPLACE TABLE t (k INT)",
+        "INSERT INTO t VALUES (2)",
+        "EXPIRE SNAPSHOTS FROM t OLDER THAN now() + INTERVAL 1 DAY"
+      ]) {
+        yield* run(statement)
+        expect((yield* Effect.flip(collect({ after })))._tag, statement).toBe("Invalid")
+      }
+    })
+  )
+
+  it(
+    "refuse an option that is misspelt or of the wrong kind, as reads and scans do",
+    inLake(function* () {
+      const id = yield* Effect.zipRight(run("CREATE TABLE t AS SELECT 1 AS k"), head)
+      const table = yield* load("t")
+      const attempts = [
+        ...[{ from: id }, { after: null }, { after: String(id) }, { to: id }, { follow: "soon" }].map(collect),
+        ...[{ appendAfter: id }, { at: id }, { at: { snapshotId: Number(id) } }].flatMap((options) => [
+          Stream.runDrain(Read.batches(table, options)),
+          Stream.runDrain(Scan.tasks(table, options)),
+          Scan.plan(table, options)
+        ])
+      ]
+      for (const attempt of attempts) expect((yield* Effect.flip(attempt)).message).toMatch(/option/)
     })
   )
 

@@ -39,6 +39,13 @@ export const rowDifference = (schema: TableSchema.TableSchema, { added, removed,
     const window = `OVER (PARTITION BY ${key.join(", ")})`
     return `abs(net) = 1 AND count(*) ${window} = 2 AND sum(net) ${window} = 0`
   }
+  // An update that is paired by row id may have changed its identifier, which must not reorder its two rows.
+  const order = [
+    "if(change.is_update, 0, change.net // abs(change.net))",
+    "change.pair",
+    ...identifier.map((key) => `if(change.pair IS NULL, change.${key}, NULL)`),
+    "change.net"
+  ]
   const outputs = schema.fields.map(
     (field) => `${stored.includes(field) ? alias(field) : `NULL::${typeSql(field.type)}`} AS ${quoteName(field.name)}`
   )
@@ -53,5 +60,5 @@ export const rowDifference = (schema: TableSchema.TableSchema, { added, removed,
     SELECT ${outputs.map((output) => `${output}, `).join("")}
       CASE WHEN is_update THEN if(net < 0, 'UPDATE_BEFORE', 'UPDATE_AFTER') ELSE if(net < 0, 'DELETE', 'INSERT') END AS _change_type
     FROM (SELECT *, unnest(range(abs(net))) FROM paired) AS change
-    ORDER BY ${["if(change.is_update, 0, change.net // abs(change.net))", ...["pair", ...identifier, "net"].map((key) => `change.${key}`)].join(", ")}`
+    ORDER BY ${order.join(", ")}`
 }
