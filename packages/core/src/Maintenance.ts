@@ -173,7 +173,8 @@ export interface Erased {
   readonly deletedFiles: ReadonlyArray<string>
   /**
    * Files that the table no longer needs, that may still hold erased values, and that had to stay: those added in
-   * place, and orphans younger than `minAge`, which may belong to a write in progress.
+   * place, orphans younger than `minAge`, which may belong to a write in progress, and unreached files in a write path
+   * outside the table's location, which may be another table's.
    */
   readonly remainingFiles: ReadonlyArray<string>
 }

@@ -209,6 +209,52 @@ describe("erasure", () => {
     )
   }
 
+  it(
+    "expires the history in whatever order the catalog lists it",
+    inLake(function* (load, namespace) {
+      yield* Effect.zipRight(people(2, "copy-on-write"), run("DELETE FROM t WHERE id = 1"))
+      const reversed = (state) => ({
+        ...state,
+        metadata: { ...state.metadata, snapshots: state.metadata.snapshots.toReversed() }
+      })
+      const catalog = SessionCatalog.withMiddleware(yield* SessionCatalog.SessionCatalog, ({ operation }, proceed) =>
+        operation === "updateTable" ? Effect.map(proceed, reversed) : proceed
+      )
+      yield* Maintenance.erase(yield* catalog.loadTable(`${namespace}.t`))
+      expect(holders(yield* load, "aa@secret")).toEqual([])
+    })
+  )
+
+  it(
+    "that is cut short and run again leaves the table's properties as they were",
+    inLake(function* (load, namespace) {
+      const limit = "write.metadata.previous-versions-max"
+      yield* run(`CREATE TABLE t WITH ('${limit}' = 7) AS SELECT 1 AS id`)
+      const stopOnceLowered = (state) => (state.metadata.properties[limit] === "1" ? Effect.die("cut") : Effect.void)
+      const catalog = SessionCatalog.withMiddleware(yield* SessionCatalog.SessionCatalog, ({ operation }, proceed) =>
+        operation === "updateTable" ? Effect.tap(proceed, stopOnceLowered) : proceed
+      )
+      yield* Effect.exit(Maintenance.erase(yield* catalog.loadTable(`${namespace}.t`)))
+      expect((yield* load).metadata.properties[limit]).toBe("1")
+      yield* Maintenance.erase(yield* load)
+      expect(Object.entries((yield* load).metadata.properties).filter(([key]) => key.endsWith("-max"))).toEqual([
+        [limit, "7"]
+      ])
+    })
+  )
+
+  it(
+    "names, and does not delete, what lies unreached in a write path outside the location",
+    inLake(function* (load) {
+      const outer = mkdtempSync(join(folder, "outer-"))
+      yield* run(`CREATE TABLE t (id INT) WITH ('write.data.path' = '${outer}', 'write.metadata.path' = '${outer}/m');
+        INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1`)
+      const lost = orphanIn({ metadata: { location: outer } }, "aa@secret", 4 * 86_400)
+      expect((yield* Maintenance.erase(yield* load)).remainingFiles).toEqual([expect.stringContaining(lost)])
+      expect([readFileSync(lost, "utf8"), yield* run("FROM t")]).toEqual(["aa@secret", [[2]]])
+    })
+  )
+
   const temporaryDirectory = mkdtempSync(join(folder, "engine-"))
   it(
     "leaves no value in the engine's copies of remote files",

@@ -1,6 +1,6 @@
 /** Maintenance deletes only what the table owns, and all that it was asked to erase. */
 import { Action, Maintenance, SessionCatalog, Transaction } from "@effect-iceberg/core"
-import { Effect } from "effect"
+import { Effect, Stream } from "effect"
 import { expect, it } from "vitest"
 import { appendFiles, dataFilesOf } from "./served.js"
 import { embedded, serve, warehouseIn, withCatalog } from "./world.js"
@@ -42,6 +42,16 @@ export const maintenance = (store) => {
       file.sizeInBytes,
       [[1], [1]]
     ])
+  })
+
+  it("upkeep passes through a namespace that only leads to the caller's own", async () => {
+    const world = await serve(store())
+    await world.admin.run(`CREATE SCHEMA "hr.eu"; CREATE TABLE "hr.eu".t (id INT)`)
+    const inner = await world.addClient("eu", { limits: [{ catalog: "iceberg", namespace: ["hr", "eu"] }] })
+    const visited = async (namespace) =>
+      Array.from(await inner.run(Stream.runCollect(Maintenance.maintainAll({ namespace }))), (one) => one.identifier)
+    expect(await visited(undefined)).toEqual([{ namespace: ["hr", "eu"], name: "t" }])
+    await expect(visited(["sales"])).rejects.toThrow("Forbidden")
   })
 
   it("a tag that is made between an expiry's load and its commit keeps its snapshot", async () => {

@@ -21,7 +21,7 @@ import { hasDroppedColumns, rewriteManifests } from "../actions/rewriteManifests
 import { makeAction, type Updates } from "../commit/action.js"
 import { expireSnapshots } from "./expiry.js"
 import { cutoffOf, list, unreachedOf } from "./orphans.js"
-import { checkDeletable, isOwnedBy } from "./ownFiles.js"
+import { checkDeletable, isOwnedBy, outerFolders } from "./ownFiles.js"
 import { deleteReporting, silent } from "./progress.js"
 import { manifestsOf, placeOf } from "./reachable.js"
 import { compact, danglingDeletes } from "./rewrites.js"
@@ -72,17 +72,29 @@ const forgetDroppedColumns: Action.Action = makeAction("erase", () =>
   )
 )
 
+/** All snapshots but this one and those that came of it. A catalog may list them in any order. */
+const notBuiltOn = (metadata: Metadata, first: bigint | undefined): ReadonlyArray<bigint> => {
+  const children = Arr.groupBy(metadata.snapshots, ({ parentSnapshotId }) => String(parentSnapshotId))
+  const later = new Set(first === undefined ? [] : [first])
+  for (const id of later) for (const child of children[String(id)] ?? []) later.add(child.snapshotId)
+  return metadata.snapshots.map(({ snapshotId }) => snapshotId).filter((id) => !later.has(id))
+}
+
 const logLimit = "write.metadata.previous-versions-max"
+/** Holds the table's own limit while that is lowered, so that the next erasure restores it if this one cannot. */
+const savedLimit = "effect-iceberg.saved-previous-versions-max"
 
 /** No update empties the metadata log, but a commit cuts it to the table's limit. */
 const cutMetadataLog = <R>(table: Table<R>): Effect.Effect<Table<R>, CommitError, R> =>
   Effect.gen(function* () {
-    const limit = table.metadata.properties[logLimit]
+    const { properties } = table.metadata
+    const limit = properties[savedLimit] ?? properties[logLimit] ?? "unset"
     const erasedAt = new Date(yield* Clock.currentTimeMillis).toISOString()
+    const lower = Action.setProperties({ [logLimit]: "1", [savedLimit]: limit, "effect-iceberg.erased-at": erasedAt })
     const restore =
-      limit === undefined ? Action.removeProperties([logLimit]) : Action.setProperties({ [logLimit]: limit })
-    yield* Transaction.apply(table, Action.setProperties({ [logLimit]: "1", "effect-iceberg.erased-at": erasedAt }))
-    return (yield* Transaction.apply(table, restore)).table
+      limit === "unset" ? Action.removeProperties([logLimit]) : Action.setProperties({ [logLimit]: limit })
+    const lowered = yield* Transaction.apply(table, lower)
+    return (yield* Transaction.apply(lowered.table, restore, Action.removeProperties([savedLimit]))).table
   })
 
 export const erase = <R>(table: Table<R>, options: EraseOptions): Effect.Effect<Erased, QueryError, R | TableWriter> =>
@@ -107,25 +119,26 @@ export const erase = <R>(table: Table<R>, options: EraseOptions): Effect.Effect<
     const compacted = yield* refresh(first)
     const sweep = Action.rewriteFiles({ added: [], removed: yield* danglingDeletes(compacted) })
     const clean = yield* Transaction.apply(compacted, sweep, rewriteManifests({}, "all"))
-    const ids = clean.table.metadata.snapshots.map(({ snapshotId }) => snapshotId)
-    const snapshotIds = Arr.takeWhile(ids, (id) => id !== clean.snapshotId)
+    const snapshotIds = notBuiltOn(clean.table.metadata, clean.snapshotId)
     const expired = yield* expireSnapshots(clean.table, { snapshotIds, force, onProgress })
     const forgotten = all ? (yield* Transaction.apply(expired.table, forgetDroppedColumns)).table : expired.table
 
     // A metadata file that is listed before a later commit lands cannot become the table's any more, however young.
-    const listed = yield* list(forgotten, onProgress)
+    const listed = yield* list(forgotten, onProgress, outerFolders(forgotten.metadata))
     const last = yield* cutMetadataLog(forgotten)
-    const { own, inPlace } = yield* unreachedOf(last, listed, { olderThanMs, force, onProgress })
+    const { own, inPlace, outside } = yield* unreachedOf(last, listed, { olderThanMs, force, onProgress })
     const [young, orphans] = Arr.partition(
       own,
       (file) => file.modifiedMs <= olderThanMs || isMetadataFile(file.location)
     )
     const logged = ({ metadata }: Table<R>) => metadata.metadataLog.map(({ metadataFile }) => metadataFile)
-    const unlogged = Arr.difference(logged(forgotten), logged(last)).filter(isOwnedBy(last.metadata))
+    const earlier = [...logged(forgotten), ...Arr.fromNullable(forgotten.metadataLocation)]
+    const unlogged = Arr.difference(earlier, logged(last)).filter(isOwnedBy(last.metadata))
     const leftovers = new Map([...unlogged, ...orphans.map((file) => file.location)].map((one) => [placeOf(one), one]))
     yield* deleteReporting(last, [...leftovers.values()], onProgress)
 
-    const remaining = [...expired.sparedFiles, ...[...young, ...inPlace].map((file) => file.location)]
+    const kept = [...young, ...inPlace, ...outside].map((file) => file.location)
+    const remaining = [...expired.sparedFiles, ...kept.filter((one) => !leftovers.has(placeOf(one)))]
     return {
       rewrittenFiles: filesRemoved,
       expiredSnapshots: expired.expiredSnapshots,

@@ -19,10 +19,12 @@ import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
 /** Markers and checksums of other tools. A partition's folder is not hidden, whatever its field is called. */
 const isHidden = (path: string): boolean => path.split("/").some((part) => /^[._]/.test(part) && !part.includes("="))
 
-export const list = <R>(table: Table<R>, report: Report): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
+/** The files in the table's location, and in these other folders. */
+export const list = <R>(table: Table<R>, report: Report, others: ReadonlyArray<string> = []): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
   Effect.gen(function* () {
     const files: Array<FileInfo> = []
-    yield* Stream.runForEachChunk(table.files.list(table.metadata.location), (chunk) => {
+    const all = Stream.flatMap(Stream.make(table.metadata.location, ...others), (folder) => table.files.list(folder))
+    yield* Stream.runForEachChunk(all, (chunk) => {
       for (const file of chunk) files.push(file)
       return report({ step: "list-files", done: files.length, total: undefined })
     })
@@ -38,6 +40,8 @@ const nestedTables = (places: Iterable<string>, root: string, ownMetadata: strin
   }
   return [...folders]
 }
+
+const rootOf = <R>({ metadata }: Table<R>): string => placeOf(`${metadata.location}/`)
 
 /** The listed files that the table does not need, of any age. */
 const unreachedBy = <R>(
@@ -64,13 +68,13 @@ const unreachedBy = <R>(
     for (const entry of metadata.metadataLog) reach(entry.metadataFile)
     for (const location of [metadataLocation, ...snapshotFiles(metadata)]) reach(location)
 
-    const root = placeOf(`${metadata.location}/`)
+    const root = rootOf(table)
     const others = nestedTables(places, root, placeOf(`${metadataFolder(metadata)}/`))
     return listed.filter(({ location }) => {
       const place = placeOf(location)
-      const isOurs = place.startsWith(root) && !others.some((folder) => place.startsWith(folder))
-      const isNeeded = reached.has(place) || unlistedNames.has(nameOf(location)) || isHidden(place.slice(root.length))
-      return isOurs && !isNeeded
+      const path = place.startsWith(root) ? place.slice(root.length) : nameOf(location)
+      const isNeeded = reached.has(place) || unlistedNames.has(nameOf(location)) || isHidden(path)
+      return !isNeeded && !others.some((folder) => place.startsWith(folder))
     })
   })
 
@@ -88,22 +92,25 @@ interface Search {
   readonly onProgress: Report
 }
 
-/** The listed files that the table does not need, of any age: its own, and those that were added in place. */
+/** The listed files that the table does not need, of any age: its own, those added in place, and those outside its location. */
 export const unreachedOf = <R>(
   table: Table<R>,
   listed: ReadonlyArray<FileInfo>,
   { olderThanMs, force, onProgress }: Search
-): Effect.Effect<Record<"own" | "inPlace", ReadonlyArray<FileInfo>>, CatalogError, R> =>
+): Effect.Effect<Record<"own" | "inPlace" | "outside", ReadonlyArray<FileInfo>>, CatalogError, R> =>
   // Loading after the listing shows every commit that a listed file may have been part of by then.
   Effect.flatMap(refresh(table), (fresh) =>
     onLatest(fresh, (latest) =>
       Effect.gen(function* () {
-        const unreached = yield* unreachedBy(latest, listed, onProgress)
+        const root = rootOf(latest)
+        const [outside, unreached] = Arr.partition(yield* unreachedBy(latest, listed, onProgress), (file) =>
+          placeOf(file.location).startsWith(root)
+        )
         const strays = unreached.filter((file) => isMetadataFile(file.location))
         yield* checkStrayMetadata(latest, strays, olderThanMs)
         const isInPlace = InPlace.holds(latest.metadata.properties)
         const [own, inPlace] = Arr.partition(unreached, (file) => !force && isInPlace(file.location))
-        return { own, inPlace }
+        return { own, inPlace, outside }
       })
     )
   )

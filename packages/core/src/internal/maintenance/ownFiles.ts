@@ -35,6 +35,12 @@ export const isOwnedBy = (metadata: TableMetadata): ((location: string) => boole
   return (location) => folders.some((folder) => liesIn(folder, location)) && !isInPlace(location)
 }
 
+/** The folders outside the table's location that it writes to. Other tables may write there too. */
+export const outerFolders = (metadata: TableMetadata): ReadonlyArray<string> =>
+  [...new Set([dataFolder(metadata), metadataFolder(metadata)])].filter(
+    (folder) => !liesIn(metadata.location, `${folder}/`)
+  )
+
 /** Every Iceberg writer puts its files in the data folder, and a UUID in their names. */
 export const wasWrittenFor = (metadata: TableMetadata, location: string): boolean =>
   liesIn(dataFolder(metadata), location) && /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$/.test(location)

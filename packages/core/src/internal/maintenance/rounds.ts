@@ -18,20 +18,26 @@ import { maintain } from "./upkeep.js"
 
 type Catalog = SessionCatalog.Service
 
-/** The tables of a namespace and of those below it. A namespace that was dropped since it was listed has none. */
+/**
+ * The tables of a namespace and of those below it, as far as the session may list them: it may be shown a namespace that
+ * only leads to its own. One that was dropped since it was listed has none.
+ */
 const tablesIn = (
   catalog: Catalog,
   namespace: Identifier.Namespace
 ): Effect.Effect<ReadonlyArray<Identifier.Identifier>, CatalogError, Session.Session> =>
   Effect.gen(function* () {
-    const tables = namespace.length === 0 ? [] : yield* catalog.listTables(namespace)
+    const tables = namespace.length === 0 ? Either.right([]) : yield* Effect.either(catalog.listTables(namespace))
+    if (Either.isLeft(tables) && tables.left._tag !== "Forbidden") return yield* tables.left
     const children = yield* catalog.listNamespaces(namespace.length === 0 ? undefined : namespace)
     // A flat catalog ignores the parent, and lists the top level again.
     const below = yield* Effect.forEach(
       children.filter((child) => child.length > namespace.length),
-      (child) => Effect.catchTag(tablesIn(catalog, child), "NoSuchNamespace", () => Effect.succeed([]))
+      (child) => Effect.catchTag(tablesIn(catalog, child), "NoSuchNamespace", "Forbidden", () => Effect.succeed([]))
     )
-    return [...tables, ...below.flat()]
+    // A refusal counts only where it leaves nothing to do.
+    const found = below.flat()
+    return found.length === 0 ? yield* tables : [...Either.getOrElse(tables, () => []), ...found]
   })
 
 export const maintainAll = (
