@@ -65,8 +65,10 @@ export interface Plan {
  * and values that restrictions hide, so a restricted table is refused.
  */
 export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<Plan, CatalogError, R> =>
-  refuseRestricted(table, "a scan's tasks") ?? Effect.flatMap(check("a scan", ReadRules.scan, options), () => FileScan.plan(table, options))
+  refuseRestricted(table, "a scan's tasks") ??
+  Effect.flatMap(check("a scan", ReadRules.scan, options), () => FileScan.plan(table, options))
 
 /** The same tasks in the same order as `plan`, but data manifests are read only as the stream is pulled. */
 export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<Task, CatalogError, R> =>
-  refuseRestricted(table, "a scan's tasks") ?? Stream.flatMap(check("a scan", ReadRules.scan, options), () => FileScan.tasks(table, options))
+  refuseRestricted(table, "a scan's tasks") ??
+  Stream.flatMap(check("a scan", ReadRules.scan, options), () => FileScan.tasks(table, options))

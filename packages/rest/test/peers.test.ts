@@ -362,6 +362,19 @@ describe("any catalog", () => {
     }).pipe(asAlice)
   )
 
+  it.scopedLive.each([
+    ["rest.client.proxy.hostname", { properties: { "rest.client.proxy.hostname": "127.0.0.1" } }],
+    ["rest.sigv4-enabled with another value", { properties: { "rest.sigv4-enabled": "yes" } }],
+    ["rest.signing-name without rest.auth.type=sigv4", { properties: { "rest.signing-name": "glue" } }],
+    ["rest.auth.basic.username without", { properties: { "rest.auth.basic.username": "u" } }],
+    ["rest.secret-access-key without", { properties: { "rest.secret-access-key": "s" } }],
+    ["signer.form with another value", { properties: { "signer.form": "presgined" } }],
+    ["client.assume-role.arn on a client", { properties: { "client.assume-role.arn": "arn:aws:iam::1:role/r" } }],
+    ["assumeRole without rest.auth.type=sigv4", { assumeRole: () => undefined }]
+  ])("is not contacted with the setting %s", ([refusal, options]) =>
+    Effect.map(failureOf(startPeer(() => ({}), { options })), (failure) => expect(failure).toContain(refusal))
+  )
+
   it.scopedLive("is not contacted with a storage property that would have no effect", () =>
     Effect.gen(function* () {
       const options = { properties: { "s3.acceleration-enabled": "true", "s3.endpont": "x" } }

@@ -444,9 +444,20 @@ describe("S3's settings and manners", () => {
     })
   )
 
+  it.scoped("a catalog's KMS key is used however its type is spelt", () =>
+    Effect.gen(function* () {
+      const { files, received } = yield* withOwn(giveDigits, {}, { "s3.sse.type": "KMS", "s3.sse.key": "ours" })
+      yield* files.write("s3://b/f", digits)
+      expect(received[0].headers["x-amz-server-side-encryption-aws-kms-key-id"]).toBe("ours")
+    })
+  )
+
   it.scoped.each([
     ["s3.multipart.threshold", { "s3.multipart.threshold": "2" }, {}],
     ["s3.access-points.b", {}, { "s3.access-points.b": "arn", "s3.crt.enabled": "true" }],
+    ["s3.delete-enabled with another value than true or false", { "s3.delete-enabled": "no" }, {}],
+    ["s3.sse.key without s3.sse.type=kms", { "s3.sse.key": "k" }, {}],
+    ["without an access-key-id", { "s3.access-key-id": "", "s3.anonymous": "true", "s3.session-token": "t" }, {}],
     ["s3.delete-enabled is false", {}, { "s3.delete-enabled": "false" }]
   ])("a request is refused by name for %s", ([name, own, lent]) =>
     Effect.gen(function* () {

@@ -1,6 +1,6 @@
 /** Which storage properties have an effect. One that would not is refused by name. */
 import { Unsupported } from "@effect-iceberg/format/FormatError"
-import { first, isTrue, type Properties } from "./properties.js"
+import { encryptionOf, first, isTrue, type Properties } from "./properties.js"
 import type { StoreName } from "./schemes.js"
 
 const storeOf = (name: string): StoreName | undefined => {
@@ -50,14 +50,32 @@ const isHonoured = (name: string, value: string): boolean =>
   value === "" ||
   (alwaysOn.has(name) ? isTrue(value) : /[.-]enabled$/.test(name) && value.toLowerCase() === "false")
 
+const flag =
+  /^(?:s3\.(?:path-style-access|force-virtual-addressing|anonymous|requester-pays)|gcs\.no-auth|.*[.-]enabled)$/
+
+/** Why a property that we know would have no effect as it is given, in words that follow its name. */
+const unmet = (name: string, value: string, properties: Properties): string | undefined => {
+  if (value === "") return undefined
+  if (flag.test(name) && !/^(?:true|false)$/i.test(value)) return "with another value than true or false"
+  if (name === "s3.sse.key" && ["none", "s3"].includes(encryptionOf(properties))) return "without s3.sse.type=kms"
+  // The default chain would sign instead, perhaps as someone else.
+  const hasKeyId = first(properties, "s3.access-key-id", "client.access-key-id") !== undefined
+  return !hasKeyId && /^(?:s3|client)\.(?:secret-access-key|session-token)$/.test(name)
+    ? "without an access-key-id"
+    : undefined
+}
+
 /** These change where data goes, who may reach it or how it is protected. */
 const consequential =
   /^(?:s3\.(?:access-points\.|access-grants\.enabled|delete\.tags\.|write\.(?:table|namespace)-tag-enabled|sse\.md5|server-side-encryption|sse-kms-key-id|role-arn)|gcs\.(?:encryption-key|decryption-key|kms|impersonate\.|requester-pays))/
 
 const refusal = (properties: Properties, applies: (name: string) => boolean): Unsupported | undefined => {
-  const names = Object.entries(properties).flatMap(([name, value]) =>
-    applies(name) && !isHonoured(name, value) ? [name] : []
-  )
+  const names = Object.entries(properties).flatMap(([name, value]) => {
+    if (!applies(name)) return []
+    if (!isHonoured(name, value)) return [name]
+    const why = unmet(name, value, properties)
+    return why === undefined ? [] : [`${name} ${why}`]
+  })
   if (names.length === 0) return undefined
   return new Unsupported({ feature: `the storage ${names.length > 1 ? "properties" : "property"} ${names.join(", ")}` })
 }

@@ -9,6 +9,11 @@ export const first = (properties: Properties, ...names: ReadonlyArray<string>): 
 
 export const isTrue = (value: string | undefined): boolean => value?.toLowerCase() === "true"
 
+export const encryptionOf = (properties: Properties): string =>
+  first(properties, "s3.sse.type")?.toLowerCase() ?? "none"
+
+export const usesKms = (properties: Properties): boolean => encryptionOf(properties).endsWith("kms")
+
 /** The fields of an Azure connection string. */
 export const connectionString = (properties: Properties): ReadonlyMap<string, string> => {
   const fields = (properties["adls.connection-string"] ?? "").matchAll(/([^;=]+)=([^;]*)/g)
@@ -47,7 +52,7 @@ export const settingsOf = (properties: Properties): Properties => {
   const blobEndpoint = connectionString(properties).get("BlobEndpoint")
   if (blobEndpoint !== undefined) settings["adls.endpoint"] ??= blobEndpoint
   // With any other type, the key is the secret itself and not its name.
-  const kmsKey = properties["s3.sse.type"]?.endsWith("kms") ? first(properties, "s3.sse.key") : undefined
+  const kmsKey = usesKms(properties) ? first(properties, "s3.sse.key") : undefined
   if (kmsKey !== undefined) settings["s3.sse.key"] = kmsKey
   return settings
 }

@@ -20,7 +20,11 @@ import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
 const isHidden = (path: string): boolean => path.split("/").some((part) => /^[._]/.test(part) && !part.includes("="))
 
 /** The files in the table's location, and in these other folders. */
-export const list = <R>(table: Table<R>, report: Report, others: ReadonlyArray<string> = []): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
+export const list = <R>(
+  table: Table<R>,
+  report: Report,
+  others: ReadonlyArray<string> = []
+): Effect.Effect<ReadonlyArray<FileInfo>, CatalogError, R> =>
   Effect.gen(function* () {
     const files: Array<FileInfo> = []
     const all = Stream.flatMap(Stream.make(table.metadata.location, ...others), (folder) => table.files.list(folder))

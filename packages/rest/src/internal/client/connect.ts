@@ -11,6 +11,7 @@ import type { Options } from "../../RestCatalog.js"
 import { makeApi, type Prove } from "./api.js"
 import { makeBackend } from "./backend.js"
 import { broughtBy } from "./grants.js"
+import { refuseIdle } from "./idleSettings.js"
 import * as Schemes from "./schemes.js"
 import { discover } from "./server.js"
 import { propertiesOf, settingsOf } from "./settings.js"
@@ -30,11 +31,12 @@ const schemeOf = (options: Options, tokens: Tokens, send: Send): Effect.Effect<S
       basic: Schemes.basic(properties, catalogName)
     }
     const { authType } = yield* settingsOf(properties)
-    if (authType !== "sigv4") return standard[authType]
+    if (authType !== "sigv4") return yield* refuseIdle(options, [authType]) ?? Effect.succeed(standard[authType])
 
     const hasToken = "credential" in properties || "token" in properties
     const delegate = properties["rest.auth.sigv4.delegate-auth-type"] ?? (hasToken ? "oauth2" : "none")
     const inner = (yield* settingsOf({ uri: properties["uri"] ?? "", "rest.auth.type": delegate })).authType
+    yield* refuseIdle(options, [authType, inner]) ?? Effect.void
     const { sigv4 } = yield* Effect.promise(() => import("./sigv4.js"))
     const roleOf = options.assumeRole
     return sigv4({ properties, catalogName, send, roleOf, inner: inner === "sigv4" ? Schemes.none : standard[inner] })

@@ -1,5 +1,6 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Send } from "@effect-iceberg/storage/private/Http"
+import { isTrue } from "@effect-iceberg/storage/private/StorageProperties"
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Protocol from "../../Protocol.js"
@@ -17,7 +18,7 @@ const assumedEndpoints = (properties: Properties): ReadonlyArray<string> => {
   const views = [listViews, loadView, createView, updateView, renameView, dropView]
   return [
     ...Object.values(Protocol.endpoints).filter((endpoint) => endpoint.assumed),
-    ...(properties["view-endpoints-supported"] === "true" ? views : [])
+    ...(isTrue(properties["view-endpoints-supported"]) ? views : [])
   ].map((endpoint) => endpoint.id)
 }
 

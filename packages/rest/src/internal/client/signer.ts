@@ -1,6 +1,7 @@
 import type { Signer } from "@effect-iceberg/core/FileIO"
 import { Malformed, Unsupported } from "@effect-iceberg/format/FormatError"
 import type { Identifier } from "@effect-iceberg/format/Identifier"
+import { isTrue } from "@effect-iceberg/storage/private/StorageProperties"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -22,7 +23,7 @@ export const signerOf = <R>(
   config: Properties
 ): Signer<R> | undefined => {
   const signing = loaded["remote-signing-config"]
-  const signsHeaders = signing !== undefined || config["s3.remote-signing-enabled"] === "true"
+  const signsHeaders = signing !== undefined || isTrue(config["s3.remote-signing-enabled"])
   const presigns = config["signer.presign"] === "true"
   if (!signsHeaders && !presigns) return undefined
 

@@ -14,7 +14,7 @@ import type { Call, Cloud, File } from "../cloud/Cloud.js"
 import { encodePath, encodeQuery, type Headers, Transient } from "../cloud/http.js"
 import { escapeXml, orEmpty, readXml } from "../cloud/replies.js"
 import { attempt } from "../local.js"
-import { first, isTrue, type Properties, tagPrefix } from "../properties.js"
+import { encryptionOf, first, isTrue, type Properties, tagPrefix, usesKms } from "../properties.js"
 import { correctionOf } from "./corrections.js"
 import { keysOf, sha256, type Signing, signHeaders } from "./sigv4.js"
 
@@ -46,11 +46,11 @@ const encryptions = new Map([
 
 /** The headers of a request that creates an object. */
 export const creationHeaders = (properties: Properties): Either.Either<Headers, Unsupported> => {
-  const type = first(properties, "s3.sse.type")?.toLowerCase() ?? "none"
+  const type = encryptionOf(properties)
   const encryption = encryptions.get(type)
   if (type !== "none" && encryption === undefined)
     return Either.left(new Unsupported({ feature: `s3.sse.type=${type}` }))
-  const key = type.endsWith("kms") ? first(properties, "s3.sse.key") : undefined
+  const key = usesKms(properties) ? first(properties, "s3.sse.key") : undefined
   const storageClass = first(properties, "s3.write.storage-class")
   const acl = first(properties, "s3.acl")
   const tags = Object.entries(properties).flatMap(([name, value]): Array<[string, string]> =>

@@ -6,7 +6,7 @@ import { expressZone, partitionOf, s3BucketUrl, s3Region } from "../address.js"
 import type { File } from "../cloud/Cloud.js"
 import { encodePath } from "../cloud/http.js"
 import { keyPrefix, type MakeIssuer } from "../delegation/Issuer.js"
-import { first, type Properties, tagPrefix } from "../properties.js"
+import { first, type Properties, tagPrefix, usesKms } from "../properties.js"
 import { creationHeaders, payerHeader, signingOf } from "./cloud.js"
 import { presignUrl } from "./sigv4.js"
 import { assumeRole } from "./sts.js"
@@ -36,7 +36,7 @@ const sessionPolicy = (properties: Properties, folder: File, access: Loan["acces
     const Condition = { StringEquals: { "s3:x-amz-acl": acl } }
     statements.push({ Action: ["s3:PutObjectAcl"], Resource: `${bucket}/${keys}`, Condition })
   }
-  if (first(properties, "s3.sse.type")?.endsWith("kms")) {
+  if (usesKms(properties)) {
     statements.push({
       Action: writes ? ["kms:Decrypt", "kms:GenerateDataKey"] : ["kms:Decrypt"],
       Resource: "*",
