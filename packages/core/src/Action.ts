@@ -86,7 +86,7 @@ export const setSortOrder: (terms: ReadonlyArray<SortOrder.Term>) => Action = La
 
 /**
  * Empties `main` and gives the table a new schema, spec and sort order. Its history, its other refs and the properties
- * that are not given stay. A column keeps its id where name and type agree.
+ * that are not given stay. A column keeps its id where its name is the same, and its type the same or wider.
  */
 export const replaceTable: (definition: Definition) => Action = ReplaceTable.replaceTable
 

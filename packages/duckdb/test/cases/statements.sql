@@ -100,6 +100,21 @@ DELETE FROM t AT (BRANCH => 'new') WHERE a = 1;
 -- rows: [[3, 2]]
 SELECT (SELECT count(*) FROM t), (SELECT count(*) FROM t AT (VERSION => 'new'));
 
+-- case: keeps a branch's values when a replacement widens their columns
+-- judge: none
+CREATE TABLE t AS SELECT 1::INT AS a, 0.5::FLOAT AS f, {m: 1.5::DECIMAL(4, 1)} AS s;
+ALTER TABLE t CREATE BRANCH work;
+CREATE OR REPLACE TABLE t AS SELECT 5000000000 AS a, 2::DOUBLE AS f, {m: 2.5::DECIMAL(20, 1)} AS s;
+-- rows: [[1, 0.5, "1.5"]]
+SELECT a, f, s.m FROM t AT (VERSION => 'work') WHERE a = 1;
+-- rows: [[5000000000, 2, "2.5"]]
+SELECT a, f, s.m FROM t;
+CREATE TABLE u PARTITIONED BY (day(d), e) AS SELECT DATE '2024-01-01' AS d, d AS e, MAP {1: 2} AS m;
+ALTER TABLE u CREATE BRANCH work;
+CREATE OR REPLACE TABLE u (d TIMESTAMP, e TIMESTAMP, m MAP(BIGINT, BIGINT)) WITH ('format-version' = 3);
+-- rows: [["2024-01-01T00:00:00.000000", null, 2]]
+SELECT d, e, m[1] FROM u AT (VERSION => 'work') WHERE d = '2024-01-01';
+
 -- case: rewrites manifests, and compacts within a transaction
 -- judge: none
 CREATE TABLE t AS SELECT 1 AS a;
@@ -112,6 +127,16 @@ BEGIN; INSERT INTO t VALUES (3); OPTIMIZE t AS x FULL WHERE x.a > 0; COMMIT;
 SELECT count(*), sum(record_count) FROM "t$files";
 -- rows: []
 REMOVE ORPHAN FILES FROM t DRY RUN;
+EXPIRE SNAPSHOTS FROM t OLDER THAN now() + INTERVAL 1 DAY RETAIN LAST 2 FORCE;
+-- rows: [[2]]
+SELECT count(*) FROM "t$snapshots";
+
+-- case: compacts all the rows of the files that a condition picks
+-- judge: none
+CREATE TABLE t WITH ('write.parquet.row-group-limit' = 2048) AS FROM range(5000) r(a);
+OPTIMIZE t FULL WHERE a = 1;
+-- rows: [[5000, 2]]
+SELECT count(a), (SELECT count(*) FROM "t$snapshots") FROM t;
 
 -- case: keeps a view with a comment and properties
 -- judge: none
@@ -141,3 +166,13 @@ CREATE TEMP TABLE t (a INT);
 CREATE MACRO m() AS 1;
 -- error: ^Unsupported.*ATTACH
 ATTACH 'x';
+-- error: ^Unsupported.*SEQUENCE
+CREATE SEQUENCE s;
+-- error: ^Unsupported.*PRAGMA
+PRAGMA version;
+-- error: ^Unsupported.*USE
+USE $schema;
+-- error: ^Unsupported.*CALL
+CALL range(1);
+-- error: ^Unsupported.*LOAD
+LOAD json;

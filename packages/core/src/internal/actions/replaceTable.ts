@@ -1,5 +1,6 @@
 import type { Invalid } from "@effect-iceberg/format/FormatError"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
+import * as SchemaChange from "@effect-iceberg/format/SchemaChange"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Type from "@effect-iceberg/format/Type"
@@ -13,16 +14,23 @@ import { propertyUpdates } from "./settings.js"
 
 type Metadata = TableMetadata.TableMetadata
 
-const isAlike = (one: Type.Type, other: Type.Type): boolean =>
-  Type.isPrimitive(one) ? Type.format(one) === Type.format(other) : one.kind === other.kind
+/** Whether the stored values of a field can be read as this type. */
+const canBecome = (metadata: Metadata, { id, type: from }: Type.Field, to: Type.Type): boolean => {
+  if (!Type.isPrimitive(from) || !Type.isPrimitive(to)) return from.kind === to.kind
+  if (!Type.canPromote(from, to, metadata.formatVersion)) return false
+  if (from.kind !== "date" || to.kind === "date") return true
+  // A date that gains a time could change its partition.
+  const column = TableSchema.pathTo(TableMetadata.currentSchema(metadata), id)?.map(({ name }) => name) ?? []
+  return Either.isRight(SchemaChange.apply(metadata, [{ kind: "widen", column, to }]))
+}
 
-/** A column keeps its id where name and type agree, so that other branches still read it. The rest get fresh ids. */
+/** A column keeps its id under the same name and the same or a wider type, so that other branches still read it. */
 const renumber = (metadata: Metadata, schema: TableSchema.TableSchema) => {
   const ids = new Map<number, number>()
   let lastId = metadata.lastColumnId
 
   const assign = (field: Type.Field, siblings: ReadonlyArray<Type.Field>): Type.Field => {
-    const old = siblings.find(({ name, type }) => name === field.name && isAlike(type, field.type))
+    const old = siblings.find((one) => one.name === field.name && canBecome(metadata, one, field.type))
     const id = old?.id ?? ++lastId
     ids.set(field.id, id)
     const children = old === undefined ? [] : Type.children(old.type)
@@ -37,7 +45,7 @@ const renumber = (metadata: Metadata, schema: TableSchema.TableSchema) => {
 
 const layoutUpdates = (metadata: Metadata, model: Metadata): Either.Either<Updates, Invalid> => {
   const modelSchema = TableMetadata.currentSchema(model)
-  const { schema, idOf } = renumber(metadata, modelSchema)
+  const { schema, idOf } = renumber({ ...metadata, formatVersion: model.formatVersion }, modelSchema)
   const terms = TableMetadata.defaultSpec(model).fields.map(({ sourceId, transform, name }) => ({
     column: TableSchema.pathTo(modelSchema, sourceId)?.map((field) => field.name) ?? [],
     transform,
