@@ -19,12 +19,6 @@ export interface Engine {
   readonly isolated: () => Engine
 }
 
-/** An engine, and the sandbox of one statement. */
-export interface Site {
-  readonly engine: Engine
-  readonly sandbox: Sandbox.Sandbox
-}
-
 /** The engine as a statement with this purpose sees it. Only its sandboxes differ from another's. */
 export type EngineFor = (purpose: Sandbox.Purpose) => Engine
 

@@ -32,7 +32,7 @@ const microsOf = (instant: Date | DateTime.DateTime): bigint => {
 const isInstant = (parameter: Parameter): parameter is Date | DateTime.DateTime =>
   parameter instanceof Date || DateTime.isDateTime(parameter)
 
-export const isWhole = (item: Parameter): item is number | bigint =>
+const isWhole = (item: Parameter): item is number | bigint =>
   typeof item === "bigint" || (Number.isSafeInteger(item) && !Object.is(item, -0))
 
 const wholeType = (items: ReadonlyArray<number | bigint>): Duck.DuckDBType => {

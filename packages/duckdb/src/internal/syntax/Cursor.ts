@@ -6,7 +6,7 @@ import { storedName } from "../sql/names.js"
 import { syntaxError, type Token } from "../sql/tokens.js"
 
 /** What the statements of a script share. */
-export interface Source {
+export interface ScriptText {
   readonly text: string
   readonly parameters: ReadonlyArray<Parameter>
   readonly checks: Array<string>
@@ -25,7 +25,7 @@ export class Cursor {
   position = 0
 
   constructor(
-    readonly source: Source,
+    readonly script: ScriptText,
     readonly tokens: ReadonlyArray<Token>
   ) {}
 
@@ -38,7 +38,7 @@ export class Cursor {
   }
 
   error(problem: string): InvalidStatement {
-    return syntaxError(this.source.text, this.peek()?.start ?? this.tokens.at(-1)?.end ?? 0, problem)
+    return syntaxError(this.script.text, this.peek()?.start ?? this.tokens.at(-1)?.end ?? 0, problem)
   }
 
   expected(what: string): InvalidStatement {
@@ -99,9 +99,9 @@ export class Cursor {
 
   #textOf(token: Token): string | undefined {
     if (token.kind === "number") return token.value.replaceAll("_", "")
-    if (token.kind === "string") return /e/i.test(this.source.text[token.start] ?? "") ? undefined : token.value
+    if (token.kind === "string") return /e/i.test(this.script.text[token.start] ?? "") ? undefined : token.value
     if (token.key === "TRUE" || token.key === "FALSE") return token.key.toLowerCase()
-    const value = token.kind === "parameter" ? this.source.parameters[Number(token.value) - 1] : undefined
+    const value = token.kind === "parameter" ? this.script.parameters[Number(token.value) - 1] : undefined
     return value === undefined || typeof value === "object" ? undefined : String(value)
   }
 
@@ -149,7 +149,7 @@ export class Cursor {
 
   /** The text from the token at `start` up to here. */
   since(start: number): Fragment {
-    return start === this.position ? "" : this.source.text.slice(this.tokens[start]?.start, this.peek(-1)?.end)
+    return start === this.position ? "" : this.script.text.slice(this.tokens[start]?.start, this.peek(-1)?.end)
   }
 
   /** All up to the first of `stops` outside brackets, a closing bracket, or the end. */
@@ -165,19 +165,19 @@ export class Cursor {
   expression(...stops: ReadonlyArray<string>): Fragment {
     const start = this.position
     const text = this.fragment("an expression", [",", ...stops])
-    if (this.position > start + 1) this.source.checks.push(`SELECT CASE WHEN true THEN ${text} END`)
+    if (this.position > start + 1) this.script.checks.push(`SELECT CASE WHEN true THEN ${text} END`)
     return `(${text})`
   }
 
   query(...stops: ReadonlyArray<string>): Fragment {
     const text = this.fragment("a query", stops)
-    this.source.checks.push(text)
+    this.script.checks.push(text)
     return text
   }
 
   relation(...stops: ReadonlyArray<string>): Fragment {
     const text = this.fragment("a table or a query", stops)
-    this.source.checks.push(`SELECT 1 FROM ${text} WHERE true`)
+    this.script.checks.push(`SELECT 1 FROM ${text} WHERE true`)
     return text
   }
 }

@@ -4,7 +4,7 @@ import type { Reference } from "@effect-iceberg/core/Reference"
 import type { Parameter } from "@effect-iceberg/core/Sql"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Either from "effect/Either"
-import { Cursor, type Source } from "./Cursor.js"
+import { Cursor, type ScriptText } from "./Cursor.js"
 import { alter, commentOn } from "./parseAlter.js"
 import { create, drop } from "./parseDefinition.js"
 import * as Parts from "./parseParts.js"
@@ -36,7 +36,7 @@ const rest = (cursor: Cursor): Fragment => {
   const start = cursor.position
   cursor.position = cursor.tokens.length
   const text = cursor.since(start)
-  cursor.source.checks.push(text)
+  cursor.script.checks.push(text)
   return text
 }
 
@@ -65,7 +65,7 @@ const withClause = (cursor: Cursor): Statement => {
     const prefix = cursor.since(0)
     const change = rowChange(cursor)
     if (change === undefined) continue
-    cursor.source.checks.push(`${prefix} SELECT 1`)
+    cursor.script.checks.push(`${prefix} SELECT 1`)
     return change
   }
   return query(cursor)
@@ -147,19 +147,19 @@ const refuseHiddenValues = (tokens: ReadonlyArray<Token>, valueCount: number): v
   })
 }
 
-const split = (source: Source): ReadonlyArray<Cursor> => {
+const split = (script: ScriptText): ReadonlyArray<Cursor> => {
   const runs: Array<Array<Token>> = [[]]
-  const tokens = tokenize(source.text)
-  refuseHiddenValues(tokens, source.parameters.length)
+  const tokens = tokenize(script.text)
+  refuseHiddenValues(tokens, script.parameters.length)
   for (const token of tokens) {
     const position = Number(token.value)
-    if (token.kind === "parameter" && !(position >= 1 && position <= source.parameters.length)) {
-      throw syntaxError(source.text, token.start, "this parameter has no value: pass values through the sql template")
+    if (token.kind === "parameter" && !(position >= 1 && position <= script.parameters.length)) {
+      throw syntaxError(script.text, token.start, "this parameter has no value: pass values through the sql template")
     }
     if (token.key === ";") runs.push([])
     else runs.at(-1)?.push(token)
   }
-  return runs.filter((run) => run.length > 0).map((run) => new Cursor(source, run))
+  return runs.filter((run) => run.length > 0).map((run) => new Cursor(script, run))
 }
 
 const blocks = (cursors: ReadonlyArray<Cursor>): ReadonlyArray<Block> => {
@@ -207,8 +207,8 @@ export const parse = (
   parameters: ReadonlyArray<Parameter>
 ): Either.Either<Script, InvalidStatement | Unsupported> =>
   attempt(() => {
-    const source: Source = { text, parameters, checks: [] }
-    return { blocks: blocks(split(source)), checks: source.checks }
+    const script: ScriptText = { text, parameters, checks: [] }
+    return { blocks: blocks(split(script)), checks: script.checks }
   })
 
 /** Text that must be the name of a table, spelled as in a statement. */

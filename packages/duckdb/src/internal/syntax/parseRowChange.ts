@@ -48,7 +48,7 @@ const returning = (cursor: Cursor, isMerge = false): ReadonlyArray<Returned> | u
       return { actionAs: cursor.accept("AS") ? cursor.name("an alias") : "merge_action" }
     }
     const item = cursor.fragment("an expression", [",", "FROM"])
-    cursor.source.checks.push(`SELECT ${item} FROM returned`)
+    cursor.script.checks.push(`SELECT ${item} FROM returned`)
     return { item }
   }
   return cursor.accept("RETURNING") ? cursor.separated(returned) : undefined
@@ -90,7 +90,7 @@ const valuesList = (cursor: Cursor): Rows | undefined => {
 
   while (depth > 0 && cursor.accept(")")) depth--
   const modifiers = cursor.sees("ORDER BY", "LIMIT", "OFFSET") ? cursor.fragment("a clause", afterRows) : ""
-  if (modifiers !== "") cursor.source.checks.push(`SELECT 1 ${modifiers}`)
+  if (modifiers !== "") cursor.script.checks.push(`SELECT 1 ${modifiers}`)
   while (depth > 0 && cursor.accept(")")) depth--
   const isWhole = depth === 0 && (cursor.isDone || cursor.sees(...afterRows))
   return isWhole ? { kind: "values", rows: values, modifiers } : undefined
@@ -184,7 +184,7 @@ const mergeSource = (cursor: Cursor): Merge["source"] => {
   skipGroups()
 
   const relation = cursor.since(start)
-  cursor.source.checks.push(`SELECT 1 FROM ${relation}`)
+  cursor.script.checks.push(`SELECT 1 FROM ${relation}`)
   return { relation, alias, name }
 }
 

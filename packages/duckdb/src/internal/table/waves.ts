@@ -6,10 +6,11 @@ import * as Chunk from "effect/Chunk"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { Limits } from "../limits.js"
+import { sum } from "../numbers.js"
 
 export const fitsOneWave = (tasks: ReadonlyArray<Task>, { waveBytes, waveFiles }: Limits): boolean =>
   tasks.length <= 1 ||
-  (tasks.length <= waveFiles && tasks.reduce((bytes, { file }) => bytes + file.sizeInBytes, 0) <= waveBytes)
+  (tasks.length <= waveFiles && sum(tasks, ({ file }) => file.sizeInBytes) <= waveBytes)
 
 /** The first wave has `firstFiles` files, and each later one up to four times as many as the one before. */
 export const inWaves = <R>(

@@ -4,6 +4,7 @@ import type { SortOrder } from "@effect-iceberg/format/SortOrder"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import type { Transform } from "@effect-iceberg/format/Transform"
 import * as Type from "@effect-iceberg/format/Type"
+import { valueOf } from "../sql/condition.js"
 import { copyOptions, storedSql } from "../sql/opaque.js"
 import { quoteName, quoteText } from "../sql/types.js"
 import { guarded } from "./constraints.js"
@@ -15,15 +16,6 @@ export interface Layout {
   readonly spec: PartitionSpec
   readonly order: SortOrder
   readonly settings: FileSettings
-}
-
-/** The field with this id, as an expression over columns that have the schema's names. */
-export const valueOf = (schema: TableSchema.TableSchema, id: number): string => {
-  const [column, ...below] = TableSchema.pathTo(schema, id) ?? []
-  return below.reduce(
-    (value, { name }) => `struct_extract(${value}, ${quoteText(name)})`,
-    quoteName(column?.name ?? "")
-  )
 }
 
 /** The lengths of the `fixed` fields, by id. */
