@@ -301,6 +301,18 @@ it.layer(Seeded)("with a recording catalog", (it) => {
       expect(yield* tagOf(provider.table("sales_eu.new"))).toBe("NoSuchTable")
     })
 
+    test("passes over a namespace that is dropped while it is listed", function* () {
+      const catalog = yield* Catalog.Catalog
+      const stale = {
+        ...catalog,
+        listNamespaces: (parent) =>
+          Effect.map(catalog.listNamespaces(parent), (found) => (parent ? found : [["dropped"], ...found]))
+      }
+      expect(yield* tagOf(catalog.listNamespaces(["dropped"]))).toBe("NoSuchNamespace")
+      const provider = yield* Effect.provideService(Provider.makePlain, Catalog.Catalog, stale)
+      expect(provider.namespaces()).toEqual(expect.arrayContaining([["sales"], ["sales_eu"]]))
+    })
+
     test("ends its listing on a catalog that ignores the parent", function* () {
       const catalog = yield* Catalog.Catalog
       const flat = { ...catalog, listNamespaces: () => catalog.listNamespaces() }

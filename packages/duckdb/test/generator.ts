@@ -118,7 +118,7 @@ export const generator = (seed: number, { failing = false } = {}) => {
       const columns = some(pool, 2).map((name) => ({ name }))
       const rows = some([0, 1, 2, 3, 4], 3).map((key) => `(${key}, ${constant()})`)
       return {
-        sql: `(VALUES ${rows.join(", ")}) AS ${alias}(${columns.map(({ name }) => name)})`,
+        sql: `(VALUES ${rows.join(", ")}) AS ${alias}(${columns.map(({ name }) => name).join()})`,
         relation: { name: alias, columns }
       }
     }
@@ -248,7 +248,9 @@ export const generator = (seed: number, { failing = false } = {}) => {
     }),
     definition: ({ columns }: Relation) =>
       columns
-        .map(({ fields, name }) => `${name} ${fields ? `STRUCT(${fields.map((field) => `${field} INT`)})` : "INT"}`)
+        .map(
+          ({ fields, name }) => `${name} ${fields ? `STRUCT(${fields.map((field) => `${field} INT`).join()})` : "INT"}`
+        )
         .join(", "),
     /** The cells of a row after its first. */
     cells: ({ columns }: Relation, value = constant) => columns.slice(1).map((column) => cell(column, value)),

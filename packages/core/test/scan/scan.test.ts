@@ -143,8 +143,8 @@ describe("planning", () => {
     const lake = new Lake()
     lake
       .commit([[dataFile("a")]])
-      .evolve(TableSchema.make({ id: Type.long, v: Type.list(Type.parse("variant")) }).fields)
-    expect((await refusal(lake)).message).toBe('Not supported: the type variant, in column "v"')
+      .evolve(TableSchema.make({ id: Type.long, v: Type.list(Type.parse("geography")) }).fields)
+    expect((await refusal(lake)).message).toBe('Not supported: the type geography, in column "v"')
     expect(await locations(lake, { columns: ["id"] })).toEqual(["a"])
     expect((await refusal(lake, { columns: ["nope"] })).message).toBe('The table has no column "nope"')
   })

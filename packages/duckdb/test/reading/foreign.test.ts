@@ -53,6 +53,16 @@ describe("deletes", () => {
   )
 
   it(
+    "by equality reach every partition from a spec that has none",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t (k INT, p TEXT); ALTER TABLE t ADD PARTITION FIELD p;
+        INSERT INTO t VALUES (1, 'a'), (2, 'a'), (1, 'b'), (3, 'b')`)
+      yield* commit(yield* keys("1", equality))
+      expect(yield* remaining).toEqual([2, 3])
+    })
+  )
+
+  it(
     "by equality still hold after their column is widened, and dropped",
     inLake(function* () {
       yield* run("CREATE TABLE t (k INT, s TEXT); INSERT INTO t VALUES (1, 'a'), (1, 'b'), (2, 'a')")

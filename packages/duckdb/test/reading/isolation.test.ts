@@ -102,6 +102,15 @@ describe("a limit", () => {
   )
 
   it(
+    "on bytes is for all the tables of a statement together",
+    withEngine({ fetchBytes: 100_000 }, function* () {
+      yield* run("CREATE TABLE a AS SELECT (hash(range) >> 1)::BIGINT AS k FROM range(8000); CREATE TABLE b AS FROM a")
+      expect(yield* cells("SELECT count(*) FROM a JOIN a AS again USING (k)")).toEqual([[8000n]])
+      expect(yield* failure("SELECT count(*) FROM a JOIN b USING (k)")).toMatch(/^LimitExceeded.*100000/)
+    })
+  )
+
+  it(
     "on tables, memory or time fails one statement, and the next one runs",
     withEngine({ tables: 2, memoryBytes: 64 * 2 ** 20, spillBytes: 2 ** 20, timeout: "3 seconds" }, function* () {
       yield* run("CREATE TABLE t AS SELECT 1 AS k")

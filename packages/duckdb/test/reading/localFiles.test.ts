@@ -145,6 +145,16 @@ describe.each([2, 3])("position deletes of version %i", (version) => {
       }
     })
   )
+
+  it(
+    "stay with their own file, when one change makes several",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t PARTITIONED BY (truncate(3, k)) ${modes(version, "merge-on-read")} AS FROM range(6) r(k);
+        DELETE FROM t WHERE k IN (0, 4)`)
+      expect(yield* cells("FROM t WHERE k < 3 ORDER BY k")).toEqual([[1n], [2n]])
+      expect(yield* cells("FROM t WHERE k >= 3 ORDER BY k")).toEqual([[3n], [5n]])
+    })
+  )
 })
 
 describe("the byte budget", () => {

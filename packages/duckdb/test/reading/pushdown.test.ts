@@ -117,7 +117,9 @@ describe("a filter", () => {
     ["z::DATE = DATE '2024-01-02'", 5],
     ["z > now() - INTERVAL 1 DAY", 0],
     ["z < 'infinity'", 5],
-    ["n = '2024-01-01 00:00:00.000000002+00'", 1],
+    // The first file ends on a whole millisecond, and such a bound stands for all of that millisecond.
+    ["n = '2024-01-01 00:00:00.000000002+00'", 2],
+    ["n >= '2024-01-01 00:00:00.001+00'", 0],
     ["m > 2.495", 1],
     ["m = 1.25", 1],
     ["f = 0.1", 5],
@@ -247,6 +249,7 @@ describe("a LIMIT", () => {
       expect(yield* cells("FROM t WHERE n % 2 = 1 LIMIT 4")).toHaveLength(4)
       expect(yield* opened).toBe(5)
       expect(yield* cells("FROM t LIMIT 2 OFFSET 599")).toHaveLength(1)
+      expect(yield* cells("FROM t WHERE n % 2 = 1 LIMIT 5 OFFSET 297")).toHaveLength(3)
       expect(new Set((yield* cells("SELECT n FROM t")).flat()).size).toBe(600)
       expect(yield* cells("FROM t WHERE n * n < 0 LIMIT 4")).toEqual([])
     })

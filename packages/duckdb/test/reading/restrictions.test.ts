@@ -98,6 +98,15 @@ describe.each([
   )
 
   it(
+    "come before a LIMIT",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t WITH ('write.parquet.row-group-limit' = 2048) AS
+        SELECT range AS id, if(range < 4096, 'b', 'a') AS tenant, '' AS email FROM range(4100)`)
+      expect(yield* asTenant(cells("SELECT id FROM t LIMIT 2"))).toEqual([[4096n], [4097n]])
+    })
+  )
+
+  it(
     "come after deletes",
     inLake(function* () {
       yield* run(`${people.replace(" AS FROM", ` ${modes(3, "merge-on-read")} AS FROM`)}; DELETE FROM t WHERE id = 1`)

@@ -33,11 +33,11 @@ describe("a change", () => {
         [merge("(VALUES ('1'))", "s.id::INT = t.id"), [0]],
         [merge("range(40)", "t.id = s.id + 0 * n AND t.id < 5"), [0]],
         [merge("o", undefined, "WHEN NOT MATCHED BY SOURCE AND id = 33 THEN DELETE"), [10, 30]],
-        ["INSERT INTO t VALUES (21, 1) ON CONFLICT DO UPDATE SET n = n + 1", [20]],
-        [Write.upsert("t", [{ id: 2, n: 1 }]), [0]]
-      ]) {
-        expect(yield* partitionsRead(change), String(change)).toEqual(partitions)
+        ["INSERT INTO t VALUES (21, 1) ON CONFLICT DO UPDATE SET n = n + 1", [20]]
+      ] as const) {
+        expect(yield* partitionsRead(change), change).toEqual(partitions)
       }
+      expect(yield* partitionsRead(Write.upsert("t", [{ id: 2, n: 1 }]))).toEqual([0])
     })
   )
 

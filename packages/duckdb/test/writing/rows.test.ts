@@ -151,6 +151,17 @@ describe("data files", () => {
   )
 
   it(
+    "have bounds that span all their row groups",
+    inLake(function* () {
+      yield* run(`CREATE TABLE t WITH ('write.parquet.row-group-limit' = 2048) AS
+        SELECT range AS up, -range AS down FROM range(5000)`)
+      const [{ file }] = yield* tasks("t")
+      expect(file.splitOffsets.length).toBeGreaterThan(1)
+      expect([1, 2].flatMap((id) => boundsOf(file, id, Type.long))).toEqual([0n, 4999n, -4999n, 0n])
+    })
+  )
+
+  it(
     "end near the target size, with fixed columns in several row groups",
     inLake(function* () {
       yield* run(`CREATE TABLE t (id BIGINT, h FIXED(16), few FIXED(1)[])
@@ -277,6 +288,19 @@ describe("Write", () => {
         "ValidationConflict"
       )
       expect(yield* Write.upsert(stale, [{ id: 2, p: 3 }])).toMatchObject({ rowsUpdated: 1 })
+    })
+  )
+
+  it(
+    "conflicts with a new row that its condition or its keys would have met",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+      const stale = yield* load("t")
+      yield* run("INSERT INTO t VALUES (2)")
+      for (const write of [Write.upsert(stale, [{ id: 2 }]), Write.delete(stale, { where: sql`id < 3` })]) {
+        expect((yield* Effect.flip(write))._tag).toBe("ValidationConflict")
+      }
+      expect(yield* cells("FROM t ORDER BY id")).toEqual([[1], [2]])
     })
   )
 

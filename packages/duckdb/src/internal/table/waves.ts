@@ -9,8 +9,7 @@ import type { Limits } from "../limits.js"
 import { sum } from "../numbers.js"
 
 export const fitsOneWave = (tasks: ReadonlyArray<Task>, { waveBytes, waveFiles }: Limits): boolean =>
-  tasks.length <= 1 ||
-  (tasks.length <= waveFiles && sum(tasks, ({ file }) => file.sizeInBytes) <= waveBytes)
+  tasks.length <= 1 || (tasks.length <= waveFiles && sum(tasks, ({ file }) => file.sizeInBytes) <= waveBytes)
 
 /** The first wave has `firstFiles` files, and each later one up to four times as many as the one before. */
 export const inWaves = <R>(
