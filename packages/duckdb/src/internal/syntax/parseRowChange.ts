@@ -35,8 +35,8 @@ const commonTable = (cursor: Cursor): CommonTable => {
 }
 
 /** The clause with which the cursor's statement begins, if any. */
-const withClause = ({ source, tokens }: Cursor): With => {
-  const cursor = new Cursor(source, tokens)
+const withClause = ({ script, tokens }: Cursor): With => {
+  const cursor = new Cursor(script, tokens)
   if (!cursor.accept("WITH")) return noWith
   return { isRecursive: cursor.accept("RECURSIVE"), tables: cursor.separated(() => commonTable(cursor)) }
 }
