@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import * as Batch from "./Batch.js"
 import { collect } from "./internal/collect.js"
 import { toReadError } from "./internal/readError.js"
@@ -11,26 +12,26 @@ import type { QueryError, ReadError } from "./QueryError.js"
 import type { Session } from "./Session.js"
 import type { Statement } from "./Sql.js"
 
-type Needs = QueryEngine | Session
+type Requirements = QueryEngine | Session
 
-const start = (statement: Statement, isCollected: boolean): Effect.Effect<Result, QueryError, Needs | Scope> =>
+const start = (statement: Statement, isCollected: boolean): Effect.Effect<Result, QueryError, Requirements | Scope> =>
   Effect.flatMap(QueryEngine, (engine) => engine.execute(statement, { readOnly: true, isCollected }))
 
 /** A query's result as batches of columns, the fastest form. Ending the stream early cancels the query. */
-export const batches = (statement: Statement): Stream.Stream<Batch.Batch, ReadError, Needs> =>
+export const batches = (statement: Statement): Stream.Stream<Batch.Batch, ReadError, Requirements> =>
   Stream.mapError(Stream.unwrapScoped(Effect.map(start(statement, false), (result) => result.batches)), toReadError)
 
 /** A query's rows, decoded as they arrive, in bounded memory. */
 export const stream = <A, I = unknown, R = never>(
   decoder: Batch.Decoder<A, I, R>,
   statement: Statement
-): Stream.Stream<A, ReadError, Needs | R> => Batch.decodeStream(decoder, batches(statement))
+): Stream.Stream<A, ReadError, Requirements | NoInfer<R>> => Batch.decodeStream(decoder, batches(statement))
 
 /** All of a query's rows, decoded. A result that would fill a quarter of the heap fails with `LimitExceeded`. */
 export const rows = <A, I = unknown, R = never>(
   decoder: Batch.Decoder<A, I, R>,
   statement: Statement
-): Effect.Effect<Array<A>, ReadError, Needs | R> =>
+): Effect.Effect<Array<A>, ReadError, Requirements | NoInfer<R>> =>
   Effect.scopedWith((scope) =>
     Effect.flatMap(Effect.provideService(start(statement, true), Scope, scope), (result) => {
       const decode = Rows.counting(Rows.decoder(decoder))

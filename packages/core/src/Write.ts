@@ -3,6 +3,7 @@ import type * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import type { SnapshotOptions } from "./Action.js"
 import type { Catalogs } from "./Catalogs.js"
 import * as Options from "./internal/options.js"
@@ -39,12 +40,12 @@ export interface Encoding<A, I, R> {
   readonly schema?: Schema.Schema<A, I, R> | undefined
 }
 
-/** A write of rows from an array or a `Stream`. */
+/** A write of rows from an array or a `Stream`. Without `NoInfer`, `Effect.all` would make its requirements `any`. */
 export type WriteRows<Options> = <T extends AnyTarget, A extends object, E = never, R = never, I = A, R2 = never>(
   target: T,
   rows: Rows<A, E, R>,
   options?: Options & Encoding<A, I, R2>
-) => Effect.Effect<WriteResult, QueryError | E, Requirements<T> | R | R2>
+) => Effect.Effect<WriteResult, QueryError | NoInfer<E>, Requirements<T> | NoInfer<R | R2>>
 
 const writeRows = (
   operation: "append" | "overwrite" | "upsert",

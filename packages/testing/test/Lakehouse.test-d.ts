@@ -1,11 +1,17 @@
-import { Query, Session, SessionContext, sql, Write } from "@effect-iceberg/core"
+import { Query, type QueryError, Session, SessionContext, sql, Write } from "@effect-iceberg/core"
 import { Lakehouse } from "@effect-iceberg/testing"
-import { Effect } from "effect"
+import { Effect, type Stream } from "effect"
 import { expectTypeOf } from "vitest"
 
-const program = Effect.all([Write.append("a.t", [{ id: 1 }]), Query.execute(sql`FROM a.t`)]).pipe(
-  Session.withSession(SessionContext.make({ identity: "alice" })),
-  Effect.provide(Lakehouse.layer)
-)
+// `Effect.all` expects effects of `any`, which must not fill in what the arguments leave open.
+const program = Effect.all([Write.append("a.t", [{ id: 1 }]), Query.rows((row) => row, sql`FROM a.t`)])
+const inLake = Effect.provide(program, Lakehouse.layer)
+const asAlice = Session.withSession(inLake, SessionContext.make({ identity: "alice" }))
 
-expectTypeOf<Effect.Effect.Context<typeof program>>().toBeNever()
+expectTypeOf<Effect.Effect.Error<typeof program>>().toEqualTypeOf<QueryError.QueryError>()
+expectTypeOf<Effect.Effect.Context<typeof inLake>>().toEqualTypeOf<Session.Session>()
+expectTypeOf<Effect.Effect.Context<typeof asAlice>>().toBeNever()
+
+declare const rows: Stream.Stream<{ id: number }, never, Session.Session | Lakehouse.Services>
+const streamed = Effect.provide(Write.append("a.t", rows), Lakehouse.layer)
+expectTypeOf<Effect.Effect.Context<typeof streamed>>().toEqualTypeOf<Session.Session>()
