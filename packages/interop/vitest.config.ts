@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config"
 import { BaseSequencer, type TestSpecification } from "vitest/node"
 
-const slowest = ["spark", "install", "trino", "rck", "pyiceberg", "docs", "storage"]
+const slowest = ["spark", "install", "trino", "faults", "docs", "pyiceberg", "storage", "rck", "trust", "postgres"]
 
 /** Starts the long suites first, so that none is left to run alone at the end. */
 class SlowestFirst extends BaseSequencer {
