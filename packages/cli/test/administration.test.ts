@@ -29,6 +29,12 @@ it("creates no warehouse at a mistyped path", () => {
   expect(readdirSync(cwd)).toEqual([])
 })
 
+it("refuses a flag that its action would pass over", () => {
+  for (const line of ["client remove a --role r", "client rotate a --engine", "principal remove a --issuer b --scope x"]) {
+    expect(attempt(`${line} --warehouse unused`)).toMatchObject({ status: 2, stderr: expect.stringContaining("is for add and set") })
+  }
+})
+
 it("refuses a role file that gives a key twice", () => {
   writeFileSync(
     join(cwd, "twice.json"),

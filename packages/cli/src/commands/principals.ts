@@ -11,19 +11,19 @@ import { durationOf } from "../duration.js"
 import { formatOf, formatRows } from "../formats.js"
 import { print, say } from "../streams.js"
 
-const commonFlags = {
-  ...adminFlags,
-  scope: texts,
-  catalog: texts,
-  namespace: texts,
-  role: texts,
-  attribute: texts,
-  format: text
-} as const
+const toggle = { type: "boolean" } as const
+
+const settingFlags = { scope: texts, catalog: texts, namespace: texts, role: texts, attribute: texts } as const
+const markFlags = { impersonator: toggle, engine: toggle, admin: toggle } as const
+const commonFlags = { ...adminFlags, ...settingFlags, format: text } as const
 
 type Flags = Parsed<typeof commonFlags>["values"]
 
-const toggle = { type: "boolean" } as const
+/** Passed over, the flag in `remove ID --role NAME` would cost the whole client. */
+const refuseSettings = (flags: Flags): Effect.Effect<void, UsageError> => {
+  const given = Object.keys(flags).find((name) => name in settingFlags || name in markFlags)
+  return given === undefined ? Effect.void : new UsageError({ message: `--${given} is for add and set` })
+}
 
 const defaultCatalog = "iceberg"
 
@@ -85,7 +85,7 @@ const printCredential = (credential: Redacted.Redacted): Effect.Effect<void, Err
   print(`${Redacted.value(credential)}\n`)
 
 export const client: Command = Effect.fnUntraced(function* (args) {
-  const flags = { ...commonFlags, impersonator: toggle, engine: toggle, admin: toggle, grace: text }
+  const flags = { ...commonFlags, ...markFlags, grace: text }
   const { positionals, values } = yield* parse(args, flags)
   const { admin, engine, grace, impersonator } = values
   const id = required(positionals[1], "the client's ID")
@@ -106,6 +106,7 @@ export const client: Command = Effect.fnUntraced(function* (args) {
       yield* say(`set ${given[0]}`)
     }),
     rotate: Effect.gen(function* () {
+      yield* refuseSettings(values)
       const [name, options] = [yield* id, { grace: yield* durationOf(grace ?? "0", "--grace") }]
       yield* administer(values, ({ rotateSecret }) => Effect.flatMap(rotateSecret(name, options), printCredential))
     }),
@@ -121,6 +122,7 @@ export const client: Command = Effect.fnUntraced(function* (args) {
         })
     ),
     remove: Effect.gen(function* () {
+      yield* refuseSettings(values)
       const name = yield* id
       yield* administer(values, ({ removeClient }) => removeClient(name))
       yield* say(`removed ${name}`)
@@ -153,6 +155,7 @@ export const principal: Command = Effect.fnUntraced(function* (args) {
         printList(values, all, { subject: (one) => one.subject, issuer: (one) => one.issuer, ...settingsColumns })
     ),
     remove: Effect.gen(function* () {
+      yield* refuseSettings(values)
       const name = yield* user
       yield* administer(values, ({ removeUser }) => removeUser(name))
       yield* say(`removed ${name.subject}`)
