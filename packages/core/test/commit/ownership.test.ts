@@ -103,6 +103,21 @@ describe("a file that was added in place", () => {
 })
 
 describe("orphan removal", () => {
+  it.live("in a folder that a user chose, takes only what a writer of the table could have left", () =>
+    inLake(function* (catalog, warehouse) {
+      const { schemas } = (yield* create(catalog)).metadata
+      const location = `${warehouse}/chosen`
+      const table = yield* catalog.createTable("db.chosen", { schema: schemas[0], location })
+      const names = ["notes.txt", `photos/${randomUUID()}.jpg`, "data/2024.parquet", `data/${randomUUID()}.parquet`]
+      const files = names.map((name) => put(`${location}/${name}`, ""))
+
+      yield* Maintenance.removeOrphanFiles(table, anyAge)
+      expect(files.map(existsSync)).toEqual([true, true, true, false])
+      yield* Maintenance.removeOrphanFiles(table, { ...anyAge, force: true })
+      expect(files.map(existsSync)).toEqual([true, true, false, false])
+    })
+  )
+
   it.live("stops at metadata that is not a leftover of the table's own, even when forced", () =>
     inLake(function* (catalog) {
       const first = yield* create(catalog)

@@ -126,7 +126,7 @@ export const erase = <R>(table: Table<R>, options: EraseOptions): Effect.Effect<
     // A metadata file that is listed before a later commit lands cannot become the table's any more, however young.
     const listed = yield* list(forgotten, onProgress, outerFolders(forgotten.metadata))
     const last = yield* cutMetadataLog(forgotten)
-    const { own, inPlace, outside } = yield* unreachedOf(last, listed, { olderThanMs, force, onProgress })
+    const { own, spared } = yield* unreachedOf(last, listed, { olderThanMs, force, onProgress })
     const [young, orphans] = Arr.partition(
       own,
       (file) => file.modifiedMs <= olderThanMs || isMetadataFile(file.location)
@@ -137,7 +137,7 @@ export const erase = <R>(table: Table<R>, options: EraseOptions): Effect.Effect<
     const leftovers = new Map([...unlogged, ...orphans.map((file) => file.location)].map((one) => [placeOf(one), one]))
     yield* deleteReporting(last, [...leftovers.values()], onProgress)
 
-    const kept = [...young, ...inPlace, ...outside].map((file) => file.location)
+    const kept = [...young, ...spared].map((file) => file.location)
     const remaining = [...expired.sparedFiles, ...kept.filter((one) => !leftovers.has(placeOf(one)))]
     return {
       rewrittenFiles: filesRemoved,

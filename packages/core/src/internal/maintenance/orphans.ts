@@ -9,9 +9,8 @@ import * as Stream from "effect/Stream"
 import type { CatalogError } from "../../CatalogError.js"
 import type { FileInfo } from "../../FileIO.js"
 import type { OrphanOptions, Orphans } from "../../Maintenance.js"
-import * as InPlace from "../../private/InPlace.js"
 import { refresh, type Table } from "../../Table.js"
-import { checkDeletable } from "./ownFiles.js"
+import { checkDeletable, isLeftoverOf } from "./ownFiles.js"
 import { deleteReporting, type Report, silent } from "./progress.js"
 import { manifestsOf, nameOf, onLatest, placeOf, snapshotFiles, visitFiles } from "./reachable.js"
 import { checkStrayMetadata, isMetadataFile } from "./strayMetadata.js"
@@ -96,12 +95,12 @@ interface Search {
   readonly onProgress: Report
 }
 
-/** The listed files that the table does not need, of any age: its own, those added in place, and those outside its location. */
+/** The listed files that the table does not need, of any age: its own, and those that may be someone else's. */
 export const unreachedOf = <R>(
   table: Table<R>,
   listed: ReadonlyArray<FileInfo>,
   { olderThanMs, force, onProgress }: Search
-): Effect.Effect<Record<"own" | "inPlace" | "outside", ReadonlyArray<FileInfo>>, CatalogError, R> =>
+): Effect.Effect<Record<"own" | "spared", ReadonlyArray<FileInfo>>, CatalogError, R> =>
   // Loading after the listing shows every commit that a listed file may have been part of by then.
   Effect.flatMap(refresh(table), (fresh) =>
     onLatest(fresh, (latest) =>
@@ -112,9 +111,9 @@ export const unreachedOf = <R>(
         )
         const strays = unreached.filter((file) => isMetadataFile(file.location))
         yield* checkStrayMetadata(latest, strays, olderThanMs)
-        const isInPlace = InPlace.holds(latest.metadata.properties)
-        const [own, inPlace] = Arr.partition(unreached, (file) => !force && isInPlace(file.location))
-        return { own, inPlace, outside }
+        const isLeftover = isLeftoverOf(latest.metadata, force)
+        const [spared, own] = Arr.partition(unreached, (file) => isLeftover(file.location))
+        return { own, spared: [...spared, ...outside] }
       })
     )
   )

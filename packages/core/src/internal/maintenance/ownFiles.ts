@@ -9,6 +9,7 @@ import { checkOwnsFiles, type Table } from "../../Table.js"
 import { checkCollectable } from "../actions/expireSnapshots.js"
 import { checkUnrestricted } from "../commit/restricted.js"
 import { placeOf } from "./reachable.js"
+import { isMetadataFile } from "./strayMetadata.js"
 
 /** All that must hold before any of a table's files is deleted. `work` completes "cannot", as in "erase". */
 export const checkDeletable = <R>(
@@ -41,6 +42,21 @@ export const outerFolders = (metadata: TableMetadata): ReadonlyArray<string> =>
     (folder) => !liesIn(metadata.location, `${folder}/`)
   )
 
+const hasUuid = (location: string): boolean => /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$/.test(location)
+
 /** Every Iceberg writer puts its files in the data folder, and a UUID in their names. */
 export const wasWrittenFor = (metadata: TableMetadata, location: string): boolean =>
-  liesIn(dataFolder(metadata), location) && /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$/.test(location)
+  liesIn(dataFolder(metadata), location) && hasUuid(location)
+
+/**
+ * Whether a file in the location that the table does not name may be deleted. A folder that is named after the table
+ * holds nothing else, but one that a user chose may hold anything.
+ */
+export const isLeftoverOf = (metadata: TableMetadata, force: boolean | undefined): ((location: string) => boolean) => {
+  const isNamedAfterTable = metadata.tableUuid !== undefined && metadata.location.endsWith(metadata.tableUuid)
+  const folders = [dataFolder(metadata), metadataFolder(metadata)]
+  const isInPlace = InPlace.holds(metadata.properties)
+  const isWritersOwn = (location: string): boolean =>
+    folders.some((folder) => liesIn(folder, location)) && (force || hasUuid(location) || isMetadataFile(location))
+  return (location) => (force || !isInPlace(location)) && (isNamedAfterTable || isWritersOwn(location))
+}
