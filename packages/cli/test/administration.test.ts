@@ -30,8 +30,15 @@ it("creates no warehouse at a mistyped path", () => {
 })
 
 it("refuses a flag that its action would pass over", () => {
-  for (const line of ["client remove a --role r", "client rotate a --engine", "principal remove a --issuer b --scope x"]) {
-    expect(attempt(`${line} --warehouse unused`)).toMatchObject({ status: 2, stderr: expect.stringContaining("is for add and set") })
+  for (const line of [
+    "client remove a --role r",
+    "client rotate a --engine",
+    "principal remove a --issuer b --scope x"
+  ]) {
+    expect(attempt(`${line} --warehouse unused`)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("is for add and set")
+    })
   }
 })
 

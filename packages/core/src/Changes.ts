@@ -14,6 +14,7 @@ import { check } from "./internal/options.js"
 import { toReadError } from "./internal/readError.js"
 import * as ReadRules from "./internal/scan/rules.js"
 import * as ChangeScan from "./private/ChangeScan.js"
+import * as Counts from "./private/Counts.js"
 import * as Rows from "./private/Rows.js"
 import type { ReadError } from "./QueryError.js"
 import { checkOwner, refresh, type Table } from "./Table.js"
@@ -125,7 +126,7 @@ export const commits = <A, R, I = unknown, R2 = never>(
       const loaded = yield* load
       const found = yield* ChangeScan.commitsBetween(loaded.metadata, after, to)
       const page = found.map((commit) => ({
-        snapshot: commit.snapshot,
+        snapshot: loaded.restrictions === undefined ? commit.snapshot : Counts.omit(commit.snapshot),
         changes: ChangeScan.changesRows(commit) ? changesOf(decoder, loaded, commit, options) : Stream.empty
       }))
       // A branch or a time stands for the snapshot that it meant at first.

@@ -227,6 +227,10 @@ describe("changes", () => {
         ["INSERT", 2, "a", 0],
         ["INSERT", 6, "a", 0]
       ])
+
+      const commits = Effect.flatMap(load("t"), (table) => Stream.runCollect(Changes.commits(Object.values, table)))
+      const [{ snapshot }] = yield* asBob(commits)
+      expect([snapshot.summary, snapshot.addedRows]).toEqual([{ operation: "append" }, 0n])
     })
   )
 

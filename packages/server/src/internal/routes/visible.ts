@@ -1,5 +1,6 @@
 /** How much of a table a caller may see. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
+import * as Counts from "@effect-iceberg/core/private/Counts"
 import type { Table } from "@effect-iceberg/core/Table"
 import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
@@ -40,22 +41,14 @@ export const mayBeFiltered = ({ caller }: Call): boolean =>
 export const copiesSpecId = 1_000_000
 
 /** Leaves out every figure that tells of hidden rows, and adds the spec of the copies. */
-const withoutCounts = (metadata: Metadata): Metadata => {
-  const zero = (count: bigint | undefined): bigint | undefined => (count === undefined ? undefined : 0n)
-  return {
-    ...metadata,
-    specs: [...metadata.specs.filter(({ specId }) => specId !== copiesSpecId), { specId: copiesSpecId, fields: [] }],
-    snapshots: metadata.snapshots.map(({ summary: { operation }, ...snapshot }) => ({
-      ...snapshot,
-      summary: operation === undefined ? {} : { operation },
-      firstRowId: zero(snapshot.firstRowId),
-      addedRows: zero(snapshot.addedRows)
-    })),
-    nextRowId: zero(metadata.nextRowId),
-    statistics: [],
-    partitionStatistics: []
-  }
-}
+const withoutCounts = (metadata: Metadata): Metadata => ({
+  ...metadata,
+  specs: [...metadata.specs.filter(({ specId }) => specId !== copiesSpecId), { specId: copiesSpecId, fields: [] }],
+  snapshots: metadata.snapshots.map(Counts.omit),
+  nextRowId: Counts.zero(metadata.nextRowId),
+  statistics: [],
+  partitionStatistics: []
+})
 
 /** The protocol has every change answered with metadata. This is the least that clients can parse. */
 const blank = ({ formatVersion, location, tableUuid = "" }: Metadata) =>
