@@ -69,3 +69,19 @@ INSERT INTO t VALUES (1, 0, 0), (2, 0, 0);
 INSERT OR REPLACE INTO t VALUES (1, 5, 5), (3, 5, 5);
 INSERT OR IGNORE INTO t VALUES (4, 5, 5), (4, 5, 5), (5, 5, 5);
 INSERT INTO t VALUES (2, 7, 7), (6, 7, 7) ON CONFLICT DO UPDATE SET excluded = t.excluded + excluded.rowid;
+
+-- case: a new value loses its collation, and so is compared and sorted as its column is
+-- judge: none
+CREATE TABLE t (k TEXT PRIMARY KEY, n INT) SORTED BY (k);
+INSERT INTO t SELECT unnest(['b', 'a', 'C']) COLLATE NOCASE, 1;
+-- order: exact
+-- rows: [["C"], ["a"], ["b"]]
+SELECT k FROM t ORDER BY _pos;
+-- counts: [2, 0, 0]
+INSERT INTO t VALUES ('d' COLLATE NOCASE, 2), ('D', 2) ON CONFLICT DO NOTHING;
+-- counts: [3, 1, 0]
+INSERT OR REPLACE INTO t SELECT unnest(['A', 'b', 'e', 'E']) COLLATE NOCASE, 3;
+CREATE TABLE u (s STRUCT(k TEXT NOT NULL) NOT NULL);
+ALTER TABLE u ADD PRIMARY KEY (s.k);
+-- counts: [2, 0, 0]
+INSERT OR IGNORE INTO u SELECT {k: unnest(['a', 'A']) COLLATE NOCASE};

@@ -80,6 +80,9 @@ describe("a restricted caller", () => {
         "INSERT OR REPLACE INTO t (id, tenant) VALUES (1, 'b')",
         "INSERT OR REPLACE INTO t (id, tenant) VALUES (1, 'a'), (2, 'b')",
         "UPDATE t SET tenant = NULL WHERE id = 1",
+        "INSERT INTO t (id, tenant) VALUES (5, 'A' COLLATE NOCASE)",
+        "INSERT INTO t (id, tenant) SELECT 5, 'á' COLLATE NOACCENT",
+        "UPDATE t SET tenant = 'A' COLLATE NOCASE WHERE id = 1",
         "MERGE INTO t USING (SELECT 9 AS id) s USING (id) WHEN NOT MATCHED THEN INSERT (id) VALUES (id)",
         "CREATE OR REPLACE TABLE t AS FROM t",
         "INSERT INTO t AT (BRANCH => 'new') (id, tenant) VALUES (5, 'a')"

@@ -15,7 +15,7 @@ import { modify } from "../write/modify.js"
 import { returning } from "../write/returning.js"
 import { standingFor } from "../write/target.js"
 import { upsert } from "../write/upsert.js"
-import { keep, prepare, type Workspace } from "../write/Workspace.js"
+import { keep, keepRows, prepare, type Workspace } from "../write/Workspace.js"
 import { nothing, type Run, type Running, workspaceOf } from "./Run.js"
 
 const selecting = (values: ReadonlyArray<Fragment | undefined>): Fragment =>
@@ -35,7 +35,7 @@ const insert = Effect.fnUntraced(function* (given: Workspace<Session>, statement
 
   const rows = yield* rowsOf(workspace, statement.rows, statement.columns)
   if (conflict)
-    return yield* upsert(workspace, { table: yield* keep(workspace, rows.query), given: rows.given, alias, conflict })
+    return yield* upsert(workspace, { table: yield* keepRows(workspace, rows.query), given: rows.given, alias, conflict })
 
   const files = yield* writeData(workspace, rows.query)
   if (replace === undefined) return yield* appendFiles(workspace, files)

@@ -10,6 +10,7 @@ import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
 import * as Query from "../analyze/Query.js"
+import { stage } from "../driver/staging.js"
 import { checkNames } from "../sql/names.js"
 import type { With } from "../syntax/rowChange.js"
 import type { Context, TableScan } from "../table/TableScan.js"
@@ -77,6 +78,12 @@ export const keep = <R>({ parameters, sandbox }: Sink<R>, query: string): Effect
   const name = sandbox.uniqueName("rows")
   return Effect.as(sandbox.run(`CREATE TEMP TABLE ${name} AS ${query}`, parameters), name)
 }
+
+/** As {@link keep}, for a query with the table's columns. Its values lose any collation, which a cast leaves on them. */
+export const keepRows = <R>(sink: Sink<R>, query: string): Effect.Effect<string, QueryError> =>
+  Effect.flatMap(stage(sink, sink.schema.fields), ({ table }) =>
+    Effect.as(sink.sandbox.run(`INSERT INTO ${table} SELECT * FROM (${query})`, sink.parameters), table)
+  )
 
 export const noRows: Counts = { rowsInserted: 0, rowsUpdated: 0, rowsDeleted: 0 }
 

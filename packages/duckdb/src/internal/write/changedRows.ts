@@ -5,9 +5,8 @@ import type { Table } from "@effect-iceberg/core/Table"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"
-import { quoteName } from "../sql/types.js"
 import * as TableScan from "../table/TableScan.js"
-import { keep, type Sink } from "./Workspace.js"
+import { keepRows, type Sink } from "./Workspace.js"
 
 export const actions = ["INSERT", "UPDATE", "DELETE"] as const
 
@@ -30,9 +29,8 @@ export const isWatched = <R>({ returned, table }: Sink<R>, action: RowAction): b
 export const admit = <R>(sink: Sink<R>, action: RowAction, query: string): Effect.Effect<string, QueryError> =>
   Effect.gen(function* () {
     if (!isWatched(sink, action)) return query
-    const { returned, sandbox, schema, table } = sink
-    const names = schema.fields.map(({ name }) => quoteName(name))
-    const rows = yield* keep(sink, `FROM (${query}) AS changed(${names.join(", ")})`)
+    const { returned, sandbox, table } = sink
+    const rows = yield* keepRows(sink, query)
 
     const filter = action === "DELETE" ? undefined : yield* TableScan.rowFilterSql(table)
     const outside =

@@ -74,6 +74,10 @@ const truncate = (value: string, type: Type.Primitive, width: number): string =>
   return floorDiv(type.kind === "decimal" ? unscaled(value) : value, width)
 }
 
+/** A new value may come with a collation. */
+const byBytes = (value: string, type: Type.Primitive): string =>
+  type.kind === "string" ? `(${value} COLLATE "binary")` : value
+
 /** An expression that groups and sorts rows as the transform's result does. It need not equal that result. */
 export const sortKey = (transform: Transform, type: Type.Primitive, value: string): string => {
   const date = (): string => (type.kind === "date" ? value : `(DATE '1970-01-01' + ${days(value, type)}::INTEGER)`)
@@ -81,7 +85,7 @@ export const sortKey = (transform: Transform, type: Type.Primitive, value: strin
     case "bucket":
       return `((${hash(value, type)} & 2147483647) % ${transform.count})::INTEGER`
     case "truncate":
-      return truncate(value, type, transform.width)
+      return byBytes(truncate(value, type, transform.width), type)
     case "year":
       return `year(${date()})`
     case "month":
@@ -91,7 +95,7 @@ export const sortKey = (transform: Transform, type: Type.Primitive, value: strin
     case "hour":
       return floorDiv(micros(value, type), 3_600_000_000)
     default:
-      return value
+      return byBytes(value, type)
   }
 }
 
