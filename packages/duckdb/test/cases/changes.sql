@@ -174,3 +174,15 @@ MERGE INTO t USING (SELECT range AS id, 'x'::VARIANT AS v FROM range(3, 5)) s US
 INSERT INTO t (id, v) VALUES (2, true) ON CONFLICT (id) DO UPDATE SET v = excluded.v RETURNING id, v;
 -- rows: [[0, [0], "POINT (0 0)"], [2, true, "POINT (2 0)"], [3, {"n": 3}, "POINT (9 9)"], [4, "x", null]]
 SELECT id, v, g::TEXT FROM t;
+
+-- case: reads a PIVOT whose columns depend on the data
+CREATE TABLE t (id INT, n INT);
+INSERT INTO t VALUES (1, 0), (2, 0), (3, 0);
+CREATE TABLE facts AS FROM (VALUES (1, 'x', 5), (2, 'y', 6), (4, 'x', 7)) v(id, k, v);
+UPDATE t SET n = x FROM (PIVOT facts ON k USING max(v)) p WHERE p.id = t.id;
+-- error: ^InvalidStatement.*UNNEST
+UPDATE t SET n = unnest([1, 2]) WHERE id IN (SELECT id FROM (PIVOT facts ON k USING max(v)));
+-- duckdb: UPDATE t SET n = 6 WHERE id = 2; UPDATE t SET n = NULL WHERE id = 1; INSERT INTO t VALUES (4, 7)
+WITH p AS (PIVOT facts ON k USING max(v)) MERGE INTO t USING p USING (id)
+  WHEN MATCHED THEN UPDATE SET n = y WHEN NOT MATCHED THEN INSERT VALUES (id, x);
+DELETE FROM t WHERE id IN (SELECT id FROM (PIVOT facts ON k USING max(v)) WHERE y > 0);

@@ -28,6 +28,8 @@ export interface TargetRead {
   /** Whether the query gives one row for each that matches the filter, and no other. */
   readonly exact: boolean
   readonly equalities: ReadonlyArray<Equality>
+  /** Whether DuckDB has yet to check the query, as it can bind an open `PIVOT` only over the data. */
+  readonly isUnbound?: boolean
 }
 
 /** Whether nothing but projections stand above the one scan and its own filter. */
@@ -71,7 +73,7 @@ export const readOf = <R>(
     if (root === undefined) {
       if (!binding.hasOpenPivot) yield* Stubs.describe(compiler, binding.segments, parameters)
       const columns = target.schema.fields.map(({ name }) => name)
-      return { columns, filter: Expression.alwaysTrue, exact: false, equalities: [] }
+      return { columns, filter: Expression.alwaysTrue, exact: false, equalities: [], isUnbound: binding.hasOpenPivot }
     }
 
     return yield* attempt(() => {

@@ -48,6 +48,8 @@ export interface Probe {
 
 const placeFields = TableScan.metadataColumnsOf(place)
 
+const isPlace = (column: string): boolean => placeFields.some(({ name }) => name === column)
+
 const wholeRow = ({ alias }: Target): Unsupported =>
   new Unsupported({ feature: `COLUMNS, or ${alias} as a whole row, in a change of rows: name the columns` })
 
@@ -65,9 +67,20 @@ const checkPlaceIsHidden = Effect.fnUntraced(function* <R>(
     return yield* new Unsupported({ feature: `a position past #${count} in a change of rows: name the column` })
   }
   // A query that DuckDB gives no plan for counts as reading every column, so there the syntax has to agree.
-  if (!placeFields.some(({ name }) => columns.includes(name))) return
+  if (!columns.some(isPlace)) return
   const { wholeRows } = yield* Query.inspect(workspace, text)
   if (workspace.table.restrictions !== undefined || wholeRows.has(fold(target.alias))) return yield* wholeRow(target)
+})
+
+const bindOverData = Effect.fnUntraced(function* <R>(
+  workspace: Workspace<R>,
+  { view }: Target,
+  text: string,
+  locals: ReadonlyArray<string>
+) {
+  const { parameters, sandbox, schema } = workspace
+  yield* sandbox.run(`CREATE OR REPLACE TEMP VIEW ${view} AS ${TableScan.empty(schema, place)}`)
+  yield* sandbox.run(`FROM (${yield* prepare(workspace, text, [view, ...locals])}) LIMIT 0`, parameters)
 })
 
 /** Binds the probe, which never runs. */
@@ -82,7 +95,11 @@ export const read = <R>(
       Query.targetRead(workspace, queryOf(workspace, text), {
         target: { name: target.view, schema: { ...schema, fields: [...schema.fields, ...placeFields] }, hidden: [] },
         locals: [...(workspace.locals ?? []), ...locals]
-      }).pipe(Effect.tap((found) => checkPlaceIsHidden(workspace, target, text, found)))
+      }).pipe(
+        Effect.tap((found) => checkPlaceIsHidden(workspace, target, text, found)),
+        Effect.tap(({ isUnbound }) => (isUnbound ? bindOverData(workspace, target, text, locals) : Effect.void)),
+        Effect.map((found) => ({ ...found, columns: found.columns.filter((name) => !isPlace(name)) }))
+      )
 
     // In a condition, DuckDB refuses whatever would make more or fewer rows, as it does in its own `UPDATE`.
     const text = `SELECT 1 FROM ${from} WHERE ${where}${value === undefined ? "" : ` AND hash(${value}) = 0`}`
@@ -111,6 +128,6 @@ export const open = <R>(
   locals: ReadonlyArray<string> = []
 ): Effect.Effect<string, QueryError, R | Scope> =>
   TableScan.openScoped(workspace, scan, tasks).pipe(
-    Effect.flatMap((rows) => workspace.sandbox.run(`CREATE TEMP VIEW ${view} AS ${rows}`)),
+    Effect.flatMap((rows) => workspace.sandbox.run(`CREATE OR REPLACE TEMP VIEW ${view} AS ${rows}`)),
     Effect.zipRight(prepare(workspace, text, [view, ...locals]))
   )
