@@ -4,6 +4,8 @@ import { Lakehouse } from "@effect-iceberg/testing"
 import { Deferred, Effect, Fiber, ManagedRuntime, Stream } from "effect"
 import { readFile } from "node:fs/promises"
 import { afterAll, describe, expect, it } from "vitest"
+import * as References from "../../src/internal/analyze/references.js"
+import { respell } from "../../src/internal/analyze/spelling.js"
 import * as Places from "../../src/internal/driver/Places.js"
 import { cells, failure } from "../harness.js"
 
@@ -198,6 +200,45 @@ describe("many values", () => {
       expect(yield* cells(sql`SELECT count(*) FROM many.t WHERE k IN ${numbers(150_000)}`)).toEqual([[150n]])
     })
   )
+})
+
+describe("long SQL", () => {
+  const many = (length, text, separator = " ") => Array.from({ length }, (_, index) => text(index)).join(separator)
+
+  it(
+    "is refused past a limit, wherever it is given",
+    inSmallLake(function* () {
+      yield* Query.execute(sql`CREATE SCHEMA long; CREATE TABLE long.t (k INT)`)
+      const tooLong = /^InvalidStatement.*more than 500000 tokens/
+      expect(yield* failure(`SELECT ${",".repeat(500_000)}`)).toMatch(tooLong)
+      expect(yield* failure("FROM table_changes(repeat('a.', 250001), NULL)")).toMatch(tooLong)
+      const where = sql.unsafe(",".repeat(500_001))
+      expect((yield* Effect.flip(Write.delete("long.t", { where }))).message).toMatch(/more than 500000 tokens/)
+    })
+  )
+
+  it(
+    "is refused where views multiply it",
+    inSmallLake(function* () {
+      yield* Query.execute(sql.unsafe(`CREATE SCHEMA big; CREATE VIEW big.v AS SELECT '${"x".repeat(100_000)}' AS k`))
+      const reading = (times) => `SELECT count(*) FROM (${many(times, () => "FROM big.v", " UNION ALL ")})`
+      expect(yield* cells(reading(2))).toEqual([[2n]])
+      expect(yield* failure(reading(41))).toMatch(/^LimitExceeded.*4000000 characters/)
+    })
+  )
+
+  // Were the work quadratic, each of these would hold the event loop for many minutes.
+  it("is respelled in one pass", () => {
+    expect(respell(many(200_000, () => "PIVOT"))).toHaveLength(200_000)
+    expect(respell(many(100_000, () => "PIVOT ("))).toHaveLength(200_000)
+    expect(() => respell(many(100_000, () => "t AT (VERSION =>"))).toThrow(/never closed/)
+  })
+
+  it("has its common tables found in one pass", () => {
+    const table = (index) => ({ type: "BASE_TABLE", qualified_name: { path: [`c${index}`] } })
+    const map = Array.from({ length: 100_000 }, (_, index) => ({ key: `c${index + 1}`, value: table(index) }))
+    expect(References.find({ cte_map: { map } }).tables.map(({ parts }) => parts)).toEqual([["c0"]])
+  })
 })
 
 it(

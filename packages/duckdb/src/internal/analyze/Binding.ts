@@ -8,9 +8,11 @@ import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"
 import { checkNames } from "../sql/names.js"
+import { maxTokens, tokenize } from "../sql/tokens.js"
 import { quoteName } from "../sql/types.js"
 import * as Changes from "../table/changes.js"
 import { metadataColumnsOf } from "../table/TableScan.js"
+import { attempt } from "./attempt.js"
 import type { Context, Query } from "./Context.js"
 import { stopClockSql } from "./functions.js"
 import { changeRangeOf, type Evaluate, selectorOf } from "./history.js"
@@ -55,6 +57,8 @@ interface Binder<R> {
   readonly tables: Map<string, TableRows<R>>
   readonly named: Set<string>
   references: number
+  /** Of the SQL of the views, each time that one is named. */
+  viewLength: number
   hasOpenPivot: boolean
   readsClock: boolean
   readsLocals: boolean
@@ -68,6 +72,7 @@ type Resolving<A, R> = Effect.Effect<A, QueryError, R>
 
 /** Views that each name another twice would otherwise grow without bound. */
 const maxReferences = 10_000
+const maxViewLength = 4_000_000
 
 const count = <R>(binder: Binder<R>, names: ReadonlyArray<Reference.Qualified>): Effect.Effect<void, LimitExceeded> => {
   const { tables: maxTables } = binder.context.engine.limits
@@ -143,6 +148,12 @@ const bindView = <R>(
       })
     }
     const definition = yield* Views.definitionOf(name, view, binder.context.engine.limits.viewDialects)
+    binder.viewLength += definition.sql.length
+    if (binder.viewLength > maxViewLength) {
+      const reason = `a statement's views may hold ${maxViewLength} characters of SQL, counted each time that one is named`
+      return yield* new LimitExceeded({ limit: "tables", reason })
+    }
+    if (definition.sql.length > maxTokens) yield* attempt(() => tokenize(definition.sql, maxTokens))
     // Whoever may create a view wrote this text, and not the program.
     yield* binder.context.sandbox.isolate
     const parsed = yield* ParsedQuery.of(binder.context, definition.sql)
@@ -227,6 +238,7 @@ export const bind = <R>(context: Context<R>, query: Query, options: Options<R>):
       tables: new Map(),
       named: new Set(),
       references: 0,
+      viewLength: 0,
       hasOpenPivot: false,
       readsClock: false,
       readsLocals: false,

@@ -9,7 +9,7 @@ import type { Compiler } from "./Context.js"
 import { tableChanges } from "./functions.js"
 import * as Node from "./Node.js"
 import * as References from "./references.js"
-import { type At, respell, sameDepth, type Word } from "./spelling.js"
+import { type At, closerOf, respell, type Word } from "./spelling.js"
 
 export interface TableReference extends Pick<References.TableName, "underscored"> {
   readonly kind: "table"
@@ -77,7 +77,7 @@ const spanOf = (words: ReadonlyArray<Word>, start: number | undefined, name: Ref
 const carrierOfAt = (words: ReadonlyArray<Word>, { last }: Span, hasAlias: boolean): number => {
   if (words[last]?.at !== undefined || !hasAlias) return last
   const alias = last + (words[last + 1]?.key === "AS" ? 2 : 1)
-  return words[alias + 1]?.key === "(" ? words.findIndex(({ key }, index) => index > alias && key === ")") : alias
+  return words[alias + 1]?.key === "(" ? closerOf(words, alias + 1) : alias
 }
 
 const changesOf = (
@@ -91,7 +91,7 @@ const changesOf = (
       reason: `Write ${tableChanges}('table', after) or ${tableChanges}('table', after, until)`
     })
   }
-  const last = (sameDepth(words, first + 2).at(-1) ?? first) + 1
+  const last = closerOf(words, first + 1)
   const list = words
     .slice(first + 2, last)
     .map(({ text }) => text)
@@ -102,8 +102,37 @@ const changesOf = (
   ]
 }
 
-const endsWith = (whole: ReadonlyArray<string>, end: ReadonlyArray<string>): boolean =>
-  end.length <= whole.length && end.every((part, index) => part === whole[whole.length - end.length + index])
+/** A table that has no alias. */
+interface Bare {
+  readonly parts: ReadonlyArray<string>
+  /** Whether another has the same last part. */
+  readonly isShared: boolean
+  /** Whether the name of another is the end of this one's, or the other way round. */
+  readonly mayBeSame: boolean
+}
+
+const keyOf = (parts: ReadonlyArray<string>): string => JSON.stringify(parts)
+
+/** By each end of a name, the first table that has it. */
+const byEnding = (names: ReadonlyArray<ReadonlyArray<string>>): ReadonlyMap<string, Bare> => {
+  const distinct = new Map(names.map((parts) => [keyOf(parts), parts]))
+  const endsOf = (parts: ReadonlyArray<string>): ReadonlyArray<string> =>
+    [1, 2, 3].filter((length) => length <= parts.length).map((length) => keyOf(parts.slice(-length)))
+  const shortOf = (parts: ReadonlyArray<string>): string => keyOf([fold(parts.at(-1) ?? "")])
+  const counts = new Map<string, number>()
+  for (const parts of distinct.values()) {
+    for (const end of [shortOf(parts), ...endsOf(parts).slice(1)]) counts.set(end, (counts.get(end) ?? 0) + 1)
+  }
+
+  const tables = new Map<string, Bare>()
+  for (const [key, parts] of distinct) {
+    const ends = endsOf(parts)
+    const isShared = (counts.get(shortOf(parts)) ?? 0) > 1
+    const mayBeSame = (counts.get(key) ?? 0) > 1 || ends.some((end) => end !== key && distinct.has(end))
+    for (const end of ends) if (!tables.has(end)) tables.set(end, { parts, isShared, mayBeSame })
+  }
+  return tables
+}
 
 const cut = (
   words: ReadonlyArray<Word>,
@@ -126,7 +155,7 @@ const cut = (
     if (span !== undefined) return { ...span, hasAlias: table.hasAlias, underscored: table.underscored }
     throw new InvalidStatement({ reason: `The table ${table.parts.join(".")} cannot be named in this way` })
   })
-  const bare = named.filter(({ hasAlias }) => !hasAlias)
+  const bare = byEnding(named.filter(({ hasAlias }) => !hasAlias).map(({ parts }) => parts))
 
   // In `sales.orders.id`, the namespace goes. Tables that differ only in their namespace keep it in their alias.
   const longAliases = new Set<string>()
@@ -134,15 +163,10 @@ const cut = (
     const span = spanOf(words, indexAt.get(column.offset), column)
     if (span === undefined) continue
     for (const length of [3, 2].filter((count) => count < span.parts.length)) {
-      const prefix = span.parts.slice(0, length)
-      const table = bare.find(({ parts }) => endsWith(parts, prefix))?.parts
-      if (table === undefined) continue
+      const found = bare.get(keyOf(span.parts.slice(0, length)))
+      if (found === undefined) continue
+      const { isShared, mayBeSame, parts: table } = found
       const short = fold(table.at(-1) ?? "")
-      const others = bare.filter(
-        ({ parts }) => fold(parts.at(-1) ?? "") === short && parts.join(".") !== table.join(".")
-      )
-      const isShared = others.length > 0
-      const mayBeSame = others.some(({ parts }) => endsWith(parts, table) || endsWith(table, parts))
       if (aliases.has(short) || mayBeSame || (isShared && firstParts.has(short))) {
         const reason = `Several tables go by ${short}, so ${span.parts.join(".")} is not clear: give them aliases, and use those`
         throw new InvalidStatement({ reason })

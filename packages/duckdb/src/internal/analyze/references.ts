@@ -55,10 +55,13 @@ export interface References {
 
 /** What surrounds a node. */
 interface Scope {
-  readonly ctes: ReadonlySet<string>
+  readonly isCte: (name: string) => boolean
   /** `underscored` of each `SELECT`, from the outermost. */
   readonly selects: ReadonlyArray<Set<string>>
   readonly isInSubquery: boolean
+  /** Whether it is part of a column that is named after its text. */
+  readonly isInName: boolean
+  readonly isInPivot: boolean
 }
 
 const queryNodes = new Set(["SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"])
@@ -77,6 +80,11 @@ const nameOf = (node: Node.Node, parts: ReadonlyArray<unknown>): Name => ({
 const pathOf = (node: Node.Node): ReadonlyArray<unknown> => Node.items(Node.child(node, "qualified_name"), "path")
 
 const isParameter = (node: Node.Node): boolean => node["class"] === "PARAMETER"
+
+const seeing = (scope: Scope, ctes: ReadonlySet<string>): Scope => ({
+  ...scope,
+  isCte: (name) => ctes.has(name) || scope.isCte(name)
+})
 
 /** Throws `InvalidStatement`. */
 export const find = (tree: Node.Node): References => {
@@ -112,14 +120,14 @@ export const find = (tree: Node.Node): References => {
     traits.isVolatile ||= Functions.volatileFunctions.has(name)
   }
 
-  const noteTable = (node: Node.Node, { ctes, selects }: Scope): void => {
+  const noteTable = (node: Node.Node, { isCte, selects }: Scope): void => {
     if (node["at_clause"] !== undefined) refuse("AT takes VERSION => or TIMESTAMP =>")
     const { offset, parts } = nameOf(node, pathOf(node))
     const hasAlias = Node.text(node, "alias") !== ""
     const [last = "", ...before] = parts.map(fold).toReversed()
     // With `USING KEY`, `recurring.name` holds the rows so far.
-    const isCte = ctes.has(last) && ["", "recurring"].includes(before.join("."))
-    if (!isCte) tables.push({ offset, parts, hasAlias, underscored: selects.at(-1) ?? new Set() })
+    const isTable = !isCte(last) || !["", "recurring"].includes(before.join("."))
+    if (isTable) tables.push({ offset, parts, hasAlias, underscored: selects.at(-1) ?? new Set() })
     else if (!hasAlias) aliases.add(last)
   }
 
@@ -135,11 +143,8 @@ export const find = (tree: Node.Node): References => {
 
   const noteSelect = (node: Node.Node, { isInSubquery }: Scope): void => {
     const items = Node.children(node, "select_list")
-    const unnamed = items.filter((item) => Node.text(item, "alias") === "")
     traits.selectsStar ||= !isInSubquery && items.some((item) => item["class"] === "STAR")
-    traits.namesSubquery ||= Node.some(unnamed, (inner) => inner["class"] === "SUBQUERY")
-    traits.needsParameters ||=
-      Node.some(unnamed, isParameter) || Node.children(node, "group_expressions").some(isParameter)
+    traits.needsParameters ||= Node.children(node, "group_expressions").some(isParameter)
   }
 
   const note = (node: Node.Node, scope: Scope): void => {
@@ -153,6 +158,8 @@ export const find = (tree: Node.Node): References => {
       traits.columnAliases.add(fold(String(alias)))
     }
     traits.isVolatile ||= node["sample"] !== undefined
+    traits.namesSubquery ||= scope.isInName && node["class"] === "SUBQUERY"
+    traits.needsParameters ||= (scope.isInName || scope.isInPivot) && isParameter(node)
     traits.needsParameters ||= Node.children(node, "orders").some((order) =>
       isParameter(Node.child(order, "expression"))
     )
@@ -170,9 +177,6 @@ export const find = (tree: Node.Node): References => {
         return noteColumn(node, scope)
       case "SELECT_NODE":
         return noteSelect(node, scope)
-      case "PIVOT":
-        traits.needsParameters ||= Node.some(node, isParameter)
-        return
       case "STAR":
         firstParts.add(fold(Node.text(node, "relation_name")))
         traits.wholeRows.add(node["columns"] === true ? "*" : fold(Node.text(node, "relation_name")))
@@ -194,23 +198,32 @@ export const find = (tree: Node.Node): References => {
       })
       return
     }
-    const seeing = (scope: Scope, cte: string): Scope => ({ ...scope, ctes: new Set([...scope.ctes, fold(cte)]) })
 
     // Each common table expression sees those before it, and a recursive one sees itself in its second half.
+    const ctes = Node.children(Node.child(node, "cte_map"), "map")
     let scope = outer
-    for (const cte of Node.children(Node.child(node, "cte_map"), "map")) {
-      visit(cte["value"], scope)
-      scope = seeing(scope, Node.text(cte, "key"))
+    if (ctes.length > 0) {
+      const earlier = new Set<string>()
+      scope = seeing(outer, earlier)
+      for (const cte of ctes) {
+        visit(cte["value"], scope)
+        earlier.add(fold(Node.text(cte, "key")))
+      }
     }
     if (node["type"] === "SELECT_NODE") scope = { ...scope, selects: [...scope.selects, new Set()] }
     if (node["class"] === "SUBQUERY") scope = { ...scope, isInSubquery: true }
+    if (node["type"] === "PIVOT") scope = { ...scope, isInPivot: true }
     note(node, scope)
     for (const key in node) {
-      const seesItself = key === "right" && node["type"] === "RECURSIVE_CTE_NODE"
-      if (key !== "cte_map") visit(node[key], seesItself ? seeing(scope, Node.text(node, "cte_name")) : scope)
+      if (key === "select_list") {
+        for (const item of Node.children(node, key))
+          visit(item, Node.text(item, "alias") === "" ? { ...scope, isInName: true } : scope)
+      } else if (key === "right" && node["type"] === "RECURSIVE_CTE_NODE") {
+        visit(node[key], seeing(scope, new Set([fold(Node.text(node, "cte_name"))])))
+      } else if (key !== "cte_map") visit(node[key], scope)
     }
   }
 
-  visit(tree, { ctes: new Set(), selects: [], isInSubquery: false })
+  visit(tree, { isCte: () => false, selects: [], isInSubquery: false, isInName: false, isInPivot: false })
   return { tables, changes, columns, aliases, firstParts, traits }
 }

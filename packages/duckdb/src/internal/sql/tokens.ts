@@ -91,8 +91,11 @@ const readToken = (text: string, start: number): Token => {
   return token("symbol", end, undefined, text.slice(start, end))
 }
 
-/** Leaves out blanks and comments. Throws `InvalidStatement` at a quote or a comment that never ends. */
-export const tokenize = (text: string): Array<Token> => {
+/** For SQL as it was given. It is parsed on the event loop, which every other statement needs too. */
+export const maxTokens = 500_000
+
+/** Leaves out blanks and comments. Throws `InvalidStatement` past `limit` tokens, and at a quote or a comment that never ends. */
+export const tokenize = (text: string, limit = Infinity): Array<Token> => {
   // DuckDB would stop reading there, and so run less than was written.
   if (text.includes("\0")) throw syntaxError(text, text.indexOf("\0"), "SQL cannot hold a NUL character")
 
@@ -104,7 +107,10 @@ export const tokenize = (text: string): Array<Token> => {
       continue
     }
     const token = readToken(text, at)
-    tokens.push(token)
+    if (tokens.push(token) > limit) {
+      const remedy = "split it, pass an array as one value, or give the rows to Write"
+      throw new InvalidStatement({ reason: `The SQL has more than ${limit} tokens: ${remedy}` })
+    }
     at = token.end
   }
   return tokens

@@ -10,7 +10,7 @@ import { create, drop } from "./parseDefinition.js"
 import * as Parts from "./parseParts.js"
 import * as RowChange from "./parseRowChange.js"
 import type { Block, Fragment, Script, Statement } from "./syntax.js"
-import { queryWords, syntaxError, type Token, tokenize } from "../sql/tokens.js"
+import { maxTokens, queryWords, syntaxError, type Token, tokenize } from "../sql/tokens.js"
 
 /** DuckDB's statements that would reach beyond the tables. */
 const otherHeads = `ANALYZE ATTACH CALL CHECKPOINT COPY DEALLOCATE DETACH EXECUTE EXPORT FORCE GRANT IMPORT INSTALL LOAD
@@ -149,7 +149,7 @@ const refuseHiddenValues = (tokens: ReadonlyArray<Token>, valueCount: number): v
 
 const split = (script: ScriptText): ReadonlyArray<Cursor> => {
   const runs: Array<Array<Token>> = [[]]
-  const tokens = tokenize(script.text)
+  const tokens = tokenize(script.text, maxTokens)
   refuseHiddenValues(tokens, script.parameters.length)
   for (const token of tokens) {
     const position = Number(token.value)
@@ -214,7 +214,7 @@ export const parse = (
 /** Text that must be the name of a table, spelled as in a statement. */
 export const parseReference = (text: string): Either.Either<Reference, InvalidStatement | Unsupported> =>
   attempt(() => {
-    const cursor = new Cursor({ text, parameters: [], checks: [] }, tokenize(text))
+    const cursor = new Cursor({ text, parameters: [], checks: [] }, tokenize(text, maxTokens))
     const reference = Parts.reference(cursor)
     if (!cursor.isDone) throw cursor.expected("the end of the table's name")
     return reference
@@ -227,7 +227,7 @@ export const parseExpression = (
   ownValueCount: number
 ): Either.Either<Fragment, InvalidStatement | Unsupported> =>
   attempt(() => {
-    const cursor = new Cursor({ text, parameters, checks: [] }, tokenize(text))
+    const cursor = new Cursor({ text, parameters, checks: [] }, tokenize(text, maxTokens))
     refuseHiddenValues(cursor.tokens, ownValueCount)
     if (cursor.tokens.some(({ key }) => key === ";")) throw cursor.error("an expression cannot hold a semicolon")
     const fragment = cursor.expression()
