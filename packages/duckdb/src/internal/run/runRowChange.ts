@@ -35,7 +35,12 @@ const insert = Effect.fnUntraced(function* (given: Workspace<Session>, statement
 
   const rows = yield* rowsOf(workspace, statement.rows, statement.columns)
   if (conflict)
-    return yield* upsert(workspace, { table: yield* keepRows(workspace, rows.query), given: rows.given, alias, conflict })
+    return yield* upsert(workspace, {
+      table: yield* keepRows(workspace, rows.query),
+      given: rows.given,
+      alias,
+      conflict
+    })
 
   const files = yield* writeData(workspace, rows.query)
   if (replace === undefined) return yield* appendFiles(workspace, files)
