@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import * as Batch from "./Batch.js"
 import type { CatalogError, TableReplaced } from "./CatalogError.js"
 import { check } from "./internal/options.js"
@@ -145,5 +146,5 @@ export const stream = <A, R, I = unknown, R2 = never>(
   decoder: Batch.Decoder<A, I, R2>,
   table: Table<R>,
   options?: Options
-): Stream.Stream<Change<A>, ReadError | TableReplaced, TableReader | R | R2> =>
+): Stream.Stream<Change<A>, ReadError | TableReplaced, TableReader | R | NoInfer<R2>> =>
   Stream.flatMap(commits(decoder, table, options), ({ changes }) => changes)

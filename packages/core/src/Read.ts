@@ -1,6 +1,7 @@
 /** Reads a loaded table's rows without SQL, under a session or on the plain path. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import * as Batch from "./Batch.js"
 import { check } from "./internal/options.js"
 import { toReadError } from "./internal/readError.js"
@@ -24,4 +25,4 @@ export const stream = <A, R, I = unknown, R2 = never>(
   decoder: Batch.Decoder<A, I, R2>,
   table: Table<R>,
   options?: Options
-): Stream.Stream<A, ReadError, TableReader | R | R2> => Batch.decodeStream(decoder, batches(table, options))
+): Stream.Stream<A, ReadError, TableReader | R | NoInfer<R2>> => Batch.decodeStream(decoder, batches(table, options))

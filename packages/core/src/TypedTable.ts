@@ -15,6 +15,7 @@ import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import type { SnapshotOptions } from "./Action.js"
 import * as Batch from "./Batch.js"
 import type { TableReplaced } from "./CatalogError.js"
@@ -79,7 +80,7 @@ type Reader = QueryEngine | TableReader | Catalogs | Session
 type WriteRows<A, R, With> = <E = never, R2 = never>(
   rows: Write.Rows<A, E, R2>,
   options?: With
-) => Effect.Effect<WriteResult, QueryError | E, TableWriter | Catalogs | Session | R | R2>
+) => Effect.Effect<WriteResult, QueryError | NoInfer<E>, TableWriter | Catalogs | Session | R | NoInfer<R2>>
 
 /** A table of `A`s. It holds no state and no session, so define it once, at the top of a module. */
 export interface TypedTable<A, I = A, R = never> {

@@ -1,6 +1,6 @@
-import { Query, type QueryError, Session, SessionContext, sql, Write } from "@effect-iceberg/core"
+import { Query, type QueryError, Session, SessionContext, sql, TypedTable, Write } from "@effect-iceberg/core"
 import { Lakehouse } from "@effect-iceberg/testing"
-import { Effect, type Stream } from "effect"
+import { Effect, Schema, type Stream } from "effect"
 import { expectTypeOf } from "vitest"
 
 // `Effect.all` expects effects of `any`, which must not fill in what the arguments leave open.
@@ -15,3 +15,7 @@ expectTypeOf<Effect.Effect.Context<typeof asAlice>>().toBeNever()
 declare const rows: Stream.Stream<{ id: number }, never, Session.Session | Lakehouse.Services>
 const streamed = Effect.provide(Write.append("a.t", rows), Lakehouse.layer)
 expectTypeOf<Effect.Effect.Context<typeof streamed>>().toEqualTypeOf<Session.Session>()
+
+const Events = TypedTable.make("a.events", Schema.Struct({ id: Schema.Int }))
+const typed = Effect.provide(Effect.all([Events.append([{ id: 1 }])]), Lakehouse.layer)
+expectTypeOf<Effect.Effect.Context<typeof typed>>().toEqualTypeOf<Session.Session>()
