@@ -17,7 +17,6 @@ import * as Changes from "../table/changes.js"
 import * as TableScan from "../table/TableScan.js"
 import { checkNames } from "../sql/names.js"
 import { quoteName } from "../sql/types.js"
-import { inWaves } from "../table/waves.js"
 
 const noColumns = new InvalidStatement({ reason: "A read needs at least one column" })
 
@@ -40,7 +39,7 @@ const overWaves = <R>(
   tasks: Stream.Stream<Task, QueryError, R>,
   query: (rows: string) => string
 ): Stream.Stream<Batch, QueryError, R> =>
-  Stream.flatMap(inWaves(tasks, 4, engine.limits), (wave) =>
+  Stream.flatMap(TableScan.inWaves(tasks, 4, engine.limits), (wave) =>
     inSandbox(engine, (context) => Effect.map(TableScan.openScoped(context, scan, wave), query))
   )
 

@@ -43,7 +43,7 @@ export {
 } from "./metadataColumns.js"
 export { pruningFilter, type TableScan, tasks } from "./plan.js"
 export { resultKey } from "./resultKey.js"
-export { fitsOneWave, takeRows } from "./waves.js"
+export { fitsOneWave, inWaves, takeRows } from "./waves.js"
 
 type Tasks = ReadonlyArray<Task>
 
