@@ -205,12 +205,13 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
       const many = Array.from({ length: 4999 }, (_, index) => order(index))
       const late = sql`SELECT CASE WHEN range = 4999 THEN ${secret} ELSE 'eu' END AS region FROM range(5000)`
       const regions = Schema.Struct({ region: Schema.Literal("eu", "us") })
-      const thrower = (row) => Schema.decodeUnknownSync(regions)(row)
+      const thrower = ({ region }) => region === "eu" || BigInt(region)
       const byKey = Schema.Struct({ m: Schema.Record({ key: Schema.String, value: Schema.Boolean }) })
 
       for (const [failing, expected] of [
         [Query.rows(regions, late), 'Row 5000 does not fit at region: expected "eu" | "us", but got a string'],
         [Stream.runDrain(Query.stream(regions, late)), "Row 5000 does not fit at region"],
+        [Query.rows(Schema.decodeUnknownSync(regions), late), "Row 5000 does not fit at region"],
         [Query.rows(thrower, late), "Row 5000 does not fit: its decoder threw"],
         [Query.rows(byKey, sql`SELECT MAP {${secret}: 1} AS m`), "Row 1 does not fit at m.value: expected boolean"],
         [
