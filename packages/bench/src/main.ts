@@ -5,6 +5,7 @@ import { availableParallelism, cpus, loadavg, totalmem } from "node:os"
 import type { Case } from "./Case.js"
 import { append } from "./cases/append.js"
 import { bulkInsert } from "./cases/bulkInsert.js"
+import { files } from "./cases/files.js"
 import { identities } from "./cases/identities.js"
 import { ingest } from "./cases/ingest.js"
 import { limit } from "./cases/limit.js"
@@ -30,6 +31,7 @@ const cases = new Map<string, Case>([
   ["ingest", ingest],
   ["bulk-insert", bulkInsert],
   ["rows-out", rowsOut],
+  ["files", files],
   ["scaling", scaling],
   ["server", server]
 ])

@@ -1,6 +1,6 @@
 /** effect-iceberg, with its default settings. */
 import { type Batch, Query, Scan, Session, SessionCatalog, SessionContext, sql, Write } from "@effect-iceberg/core"
-import { DuckDbEngine } from "@effect-iceberg/duckdb"
+import { Arrow, DuckDbEngine } from "@effect-iceberg/duckdb"
 import { Expression } from "@effect-iceberg/format"
 import { RestCatalog } from "@effect-iceberg/rest"
 import { SqlCatalog } from "@effect-iceberg/sql-catalog"
@@ -78,6 +78,23 @@ const answer = Effect.fnUntraced(function* (request: Parameters<Client["answer"]
       )
       return { rows: [[tallies.count, tallies.sum]] }
     }
+
+    case "arrow": {
+      let [count, sum] = [0, 0]
+      yield* Stream.runForEach(Arrow.recordBatches(written([request.sql])), (batch) =>
+        Effect.sync(() => {
+          const ids: BigInt64Array = batch.getChild("id")?.toArray()
+          count += batch.numRows
+          // The ids are small, so their low words are all of them, and no BigInt is made.
+          const words = new Uint32Array(ids.buffer, ids.byteOffset, 2 * ids.length)
+          for (let at = 0; at < words.length; at += 2) sum += words[at]!
+        })
+      )
+      return { rows: [[count, sum]] }
+    }
+
+    case "import":
+      return { rows: [[(yield* Write.import(`bench.${request.table}`, request.path)).rowsInserted]] }
 
     case "append": {
       const ids = Array.from({ length: request.count }, (_, index) => request.firstId + index)

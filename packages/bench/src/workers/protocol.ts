@@ -58,8 +58,9 @@ export type Request =
   | { readonly op: "plan"; readonly table: string; readonly from: number; readonly to: number }
   /** Streams every task of a plan, and gives their number. */
   | { readonly op: "tasks"; readonly table: string }
-  /** Collects or streams rows as objects, and gives their number and the sum of their ids. */
-  | { readonly op: "objects" | "stream"; readonly sql: string }
+  /** Collects or streams rows as objects, or streams them as Arrow, and gives their number and the sum of their ids. */
+  | { readonly op: "objects" | "stream" | "arrow"; readonly sql: string }
+  | { readonly op: "import"; readonly table: string; readonly path: string }
   | { readonly op: "append"; readonly table: string; readonly firstId: number; readonly count: number }
   /** Runs the queries, each as the next of the credentials. Gives all their rows. */
   | {
