@@ -8,7 +8,7 @@ import type { RecordBatch } from "apache-arrow"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 
-/** Batches of up to 2,048 rows, in bounded memory. An empty result gives one batch, with its columns and no rows. */
+/** Batches of about 65,000 rows or 4 MiB, in bounded memory. An empty result gives one batch, with its columns and no rows. */
 export const recordBatches = (statement: Statement): Stream.Stream<RecordBatch, ReadError, Exporter | Session> =>
   Stream.unwrap(
     Effect.map(

@@ -13,7 +13,7 @@ const plain = (table) =>
 
 const nested = sql`SELECT range AS k, CASE WHEN k % 3 > 0 THEN repeat('é', k % 40) END AS s, nullif(k % 2 = 0, k % 5 = 0) AS b,
   CASE WHEN k % 4 > 0 THEN [{'n': k, 't': [s, 'x']}, NULL][2 - k % 2:] END AS l, MAP {'k': k} AS m
-  FROM range(5000) WHERE k % 7 > 0`
+  FROM range(5000) WHERE k % 7 > 0 ORDER BY k % 3 = 0 AND k > 2400, k`
 
 it.each(["instance", "process"])("Arrow holds the rows of a query that ran in a separate %s", (isolation) =>
   (isolation === "instance" ? inLake : inIsolatedLake)(function* () {

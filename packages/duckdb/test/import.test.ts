@@ -30,7 +30,7 @@ const parquetOf = (query, options = "") =>
   })
 
 const typesOf = (table) =>
-  Effect.map(cells(`DESCRIBE ${table}`), (rows) => rows.map(([name, type]) => `${name} ${type}`).join(", "))
+  Effect.map(cells(`DESCRIBE ${table}`), (rows) => rows.map((row) => row.slice(0, 2).map(String).join(" ")).join(", "))
 const refusal = (...args) =>
   Effect.map(Effect.flip(Write.import(...args)), ({ message }) => message.replaceAll(folder, ""))
 
@@ -84,6 +84,11 @@ describe("a file as people save it gives the table of a clean one", () => {
       clean.replace(",,", ",n/a,").slice(header.length + 1),
       { columns: header.split(","), nulls: ["n/a"] }
     ],
+    [
+      "a date format with a time",
+      withDates((day, month) => `${day}/${month}/2026`),
+      { dateFormat: "dd/MM/yyyy HH:mm:ss" }
+    ],
     ["totals", `${clean}Total,,,1234.25\n`, { footerRows: 1 }]
   ])("%s", (_, content, options) =>
     inLake(function* () {
@@ -132,7 +137,7 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
     [`${clean}\n3,"a\nb",1,1,,,\n4,short\n`, /line 7 of .* 7 fields/],
     [`${clean}3,a,1,1,,,,extra\n`, /line 4 of .* fields/],
     [`${clean}3,"open,1,1,,,\n`, /line 4 of .* quote/],
-    [`${clean}  \n"open,a,1,1,,,\n4,a,1,1,,,\n`, /line \d of .* quote/],
+    [`${clean}  \n"open,a,1,1,,,\n4,a,1,1,,,\n`, /line 5 of .* quote/],
     [`${clean.replace("\n2", "\r\n2")}3,a,1,1,,,"open\n4,a,1,1,,,\n`, /line 4 of .* quote/],
     [`${semicolons}3;"open;1;1;;;\n`, /quote/],
     [`${clean}Total,,,1234.25,,,\n`, /totals.*--footer-rows/],
@@ -177,7 +182,7 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
       expect(yield* refusal("t", saved('{"k":1}\n\n{"k":"x"}\n', "ndjson"))).toMatch(/at k: line 3 of/)
       expect(yield* refusal("t", saved('[{"k":1},{"d":12345678901234567890.12}]', "json"))).toMatch(/at d: record 2 of/)
       expect(yield* refusal("t", saved('[{"k":1},2]', "json"))).toMatch(/record 2 of .* not a JSON object/)
-      expect(yield* refusal("t", saved('{"k":1}\n{"k":}\n', "ndjson"))).toMatch(/not valid JSON/)
+      expect(yield* refusal("t", saved('{"k":1}\n{"k":}\n', "ndjson"))).toMatch(/not valid JSON, near line 2/)
       expect(yield* refusal("t", saved('[{"k":1,"z":2}]', "json"))).toMatch(/column z.*--ignore-unknown-columns/)
       expect(yield* refusal("t", yield* parquetOf("SELECT unnest([1, 2.5]::DOUBLE[]) AS K"))).toMatch(/at k: row 2 of/)
       expect(yield* refusal("t", saved("k\n1\n", "parquet"))).toMatch(/is not Parquet/)
@@ -193,6 +198,9 @@ describe("a file that its first rows misrepresent", () => {
     ["1", "2.5", "DOUBLE", [1, 2.5]],
     ["1", "1".repeat(25), "DECIMAL(38, 0)", ["1", "1".repeat(25)]],
     ["0.5", "9007199254740993", "STRING", ["0.5", "9007199254740993"]],
+    ["0.5", "9007199254740993.0", "STRING", ["0.5", "9007199254740993.0"]],
+    ["0.5", "12345678901234.567", "STRING", ["0.5", "12345678901234.567"]],
+    ["0.30000000000000004", "1.000000000000000056e-01", "DOUBLE", [0.30000000000000004, 0.1]],
     ["0.5", "-01.5", "STRING", ["0.5", "-01.5"]],
     ["true", "1", "STRING", ["true", "1"]],
     ["01/02/2026", "01/13/2026", "DATE", ["2026-01-02", "2026-01-13"]],
@@ -239,6 +247,17 @@ it(
       [2n, null, { x: [2.5], y: true }, "7.00"],
       [4n, null, null, null]
     ])
+  })
+)
+
+it(
+  "a new table gets its namespace too, unless the file is refused",
+  inLake(function* (namespace) {
+    const inner = `${namespace}_new`
+    expect(yield* refusal(`${inner}.t`, saved("1,2\n"))).toMatch(/header/)
+    expect(yield* failure(`SHOW TABLES FROM ${inner}`)).toMatch(/^NoSuchNamespace/)
+    yield* Write.import(`${inner}.t`, saved('{"":1}', "json"))
+    expect(yield* typesOf(`${inner}.t`)).toBe("column1 long")
   })
 )
 
@@ -293,12 +312,15 @@ describe("Parquet in place", () => {
       yield* Write.import("t", first, inPlace)
       yield* Write.import("t", second, inPlace)
       expect(yield* refusal("t", first, inPlace)).toMatch(/already in the table/)
-      expect((yield* tasks("t")).map(({ file }) => file.location).sort()).toEqual([first, second].sort())
+      expect((yield* tasks("t")).map(({ file }) => file.location)).toEqual(expect.arrayContaining([first, second]))
       expect((yield* load("t")).metadata.properties["schema.name-mapping.default"]).toContain('["k","K"]')
 
       yield* run("ALTER TABLE t RENAME k TO id")
       expect(yield* cells("FROM t WHERE id > 50")).toEqual([[100, { a: [7n] }]])
-      expect((yield* run("EXPLAIN FROM t WHERE id > 50")).rows).toMatchObject([{ files_pruned: 1n }])
+      expect((yield* run("EXPLAIN FROM t WHERE id > 50")).rows).toMatchObject([{ files_pruned: 1 }])
+      expect(
+        yield* refusal("t", yield* parquetOf("SELECT 1 AS id, 2 AS k"), { ...inPlace, ignoreUnknownColumns: true })
+      ).toMatch(/name k stands for another column/)
       yield* run("DROP TABLE t PURGE")
       expect([first, second].map(existsSync)).toEqual([true, true])
     })

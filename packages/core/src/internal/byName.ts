@@ -17,3 +17,18 @@ export const find = (input: Identifier.Input): ReturnType<typeof locate> => loca
 
 export const load = (input: Identifier.Input): Effect.Effect<Table, CatalogError, Catalogs | Session> =>
   Effect.flatMap(find(input), ({ catalog, identifier }) => catalog.loadTable(identifier))
+
+/** Runs what creates a table, and if its namespace is missing, creates that first. */
+export const withNamespace = <A, E extends { readonly _tag: string }, R>(
+  { catalog, identifier: { namespace } }: Effect.Effect.Success<ReturnType<typeof find>>,
+  create: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | CatalogError, R | Session> => {
+  const createLevels = Effect.forEach(namespace, (_, index) =>
+    Effect.catchTag(catalog.createNamespace(namespace.slice(0, index + 1)), "AlreadyExists", () => Effect.void)
+  )
+  return Effect.catchIf(
+    create,
+    ({ _tag }) => _tag === "NoSuchNamespace",
+    () => Effect.zipRight(createLevels, create)
+  )
+}

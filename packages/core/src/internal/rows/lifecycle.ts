@@ -16,14 +16,9 @@ import { columnSteps, layoutSteps, type Step } from "./migration.js"
 type Changing<A> = Effect.Effect<A, CommitError, Catalogs | Session>
 
 export const create = (name: Identifier.Input, definition: Definition): Changing<void> =>
-  Effect.flatMap(ByName.find(name), ({ catalog, identifier }) => {
-    const createTable = Effect.asVoid(catalog.createTable(identifier, definition))
-    const levels = identifier.namespace.map((_, index) => identifier.namespace.slice(0, index + 1))
-    const createNamespaces = Effect.forEach(levels, (level) =>
-      Effect.catchTag(catalog.createNamespace(level), "AlreadyExists", () => Effect.void)
-    )
-    return Effect.catchTag(createTable, "NoSuchNamespace", () => Effect.zipRight(createNamespaces, createTable))
-  })
+  Effect.flatMap(ByName.find(name), (place) =>
+    Effect.asVoid(ByName.withNamespace(place, place.catalog.createTable(place.identifier, definition)))
+  )
 
 /** Adds the steps to a transaction even to report them, so that a report has passed the checks of a real run. */
 const evolveLoaded = (

@@ -8,11 +8,10 @@ import * as Predicate from "effect/Predicate"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { Importer, type Options, type Reading, type Source } from "../../Importer.js"
-import * as RowChanges from "../../private/RowChanges.js"
 import type { WriteResult } from "../../QueryEngine.js"
 import { type QueryError, RowMismatch } from "../../QueryError.js"
 import type { Requirements } from "../../Write.js"
-import { referenceTo } from "../byName.js"
+import { find, withNamespace } from "../byName.js"
 import { callback, check, flag, listOf, type Rule, type Rules, text } from "../options.js"
 import { overwrite, upsert } from "./rules.js"
 import { type AnyTarget, commitTo, run } from "./target.js"
@@ -67,10 +66,10 @@ const isName = (target: AnyTarget): target is Identifier.Input =>
 
 /** The table is staged, so that it appears together with its rows or not at all. */
 const create = Effect.fnUntraced(function* (name: Identifier.Input, reading: Reading) {
-  const { catalog, identifier } = yield* RowChanges.locate(referenceTo(name))
+  const place = yield* find(name)
   const schema = yield* reading.schema
   const properties = Either.isLeft(TableSchema.validate(schema, 2)) ? { "format-version": "3" } : {}
-  const staged = yield* catalog.stageTable(identifier, { schema, properties })
+  const staged = yield* withNamespace(place, place.catalog.stageTable(place.identifier, { schema, properties }))
   return yield* commitTo(staged, (_, transaction) => reading.write(transaction))
 })
 
@@ -93,7 +92,7 @@ const load = <T extends AnyTarget>(
   // A table that is dropped during the import does not come back.
   const toAny = Effect.catchIf(
     toExisting,
-    ({ _tag }) => _tag === "NoSuchTable" && !exists,
+    ({ _tag }) => (_tag === "NoSuchTable" || _tag === "NoSuchNamespace") && !exists,
     () => create(target, reading)
   )
   // For a name, those are the services that `create` needs.
@@ -105,7 +104,7 @@ const isList = <E, R>(sources: Source<E, R> | ReadonlyArray<Source<E, R>>): sour
 
 /**
  * Loads CSV, JSON, NDJSON or Parquet in one commit and in bounded memory. Columns match by name, in any letter case. A
- * name that has no table yet gets one, with the files' columns. If one value does not fit, nothing is loaded.
+ * name that has no table yet gets one, with the files' columns, and its namespace if need be. If one value does not fit, nothing is loaded.
  */
 export const importFiles = <T extends AnyTarget, E = never, R = never>(
   target: T,

@@ -144,6 +144,8 @@ const upsertRows = Effect.fnUntraced(function* <R, E, R2>(
 export interface Relation {
   readonly query: string
   readonly columns: ReadonlyArray<string>
+  /** A query of the same types that is quicker to plan. */
+  readonly like?: string
 }
 
 /** Writes a relation as `INSERT` would: the columns that it lacks get their defaults, and an upsert leaves them alone. */
@@ -156,8 +158,8 @@ export const writeRelation = <R, E, R2>(
 ): Effect.Effect<TableWriter.Counts, QueryError | E, R | R2> =>
   on(engine, transaction, options, (workspace) =>
     Effect.gen(function* () {
-      const { columns, query } = yield* relation(workspace.sandbox)
-      const rows = yield* fitRows(workspace, query, columns)
+      const { columns, like, query } = yield* relation(workspace.sandbox)
+      const rows = yield* fitRows(workspace, query, columns, like)
       if (mode === "upsert") {
         return yield* replaceByKey(workspace, { table: yield* keep(workspace, rows.query), given: rows.given }, options)
       }

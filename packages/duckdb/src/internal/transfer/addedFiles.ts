@@ -54,6 +54,26 @@ export const withNamesOf = (
   return [...known, ...ignored.map(({ column }) => ({ fieldId: undefined, names: [column.name], fields: [] }))]
 }
 
+/** A column that readers would take for another field, or pass over, since the mapping has its name from earlier. */
+export const misnamed = (
+  mapping: NameMapping,
+  columns: ReadonlyArray<Column>,
+  fields: ReadonlyArray<Type.Field>,
+  isStruct = true
+): ReadonlyArray<Column> =>
+  pairs(columns, fields, isStruct).flatMap(({ column, field }) => {
+    if (column.id !== undefined) return []
+    const mapped = mapping.find(({ fieldId, names }) => (isStruct ? names.includes(column.name) : fieldId === field?.id))
+    if (field === undefined) return fields.some(({ id }) => id === mapped?.fieldId) ? [column] : []
+    if (mapped?.fieldId !== field.id) return [column]
+    return column.kind === "leaf" || column.kind === "variant"
+      ? []
+      : misnamed(mapped.fields, column.children, Type.children(field.type), column.kind === "struct")
+  })
+
+export const notInPlace = (location: string, cause: string): Invalid =>
+  new Invalid({ reason: `${location} cannot be added in place, but may be imported as a copy: ${cause}` })
+
 class Unfit extends Error {}
 
 /** The field of each leaf. Throws `Unfit`. */
@@ -186,11 +206,7 @@ export const describeFile = (
         })
       } catch (error) {
         if (!(error instanceof Unfit)) throw error
-        return Either.left(
-          new Invalid({
-            reason: `${location} cannot be added in place, but may be imported as a copy: ${error.message}`
-          })
-        )
+        return Either.left(notInPlace(location, error.message))
       }
     }
   )

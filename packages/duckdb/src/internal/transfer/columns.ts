@@ -68,15 +68,18 @@ export const foldSql = (name: string): string =>
 export const withoutNulls = (text: string, nulls: ReadonlyArray<string> = []): string =>
   nulls.reduce((value, marker) => `nullif(${value}, ${quoteText(marker)})`, text)
 
-/** The number of the line that is the `count`th to pass, both counting from 1. */
-export const lineNumber = (file: LocalFile, count: number, passes: (line: string) => boolean): Effect.Effect<number> =>
+/** The number of the line that is the `count`th to pass, both counting from 1, if that many do. */
+export const lineNumber = (
+  file: LocalFile,
+  count: number,
+  passes: (line: string, number: number) => boolean
+): Effect.Effect<number | undefined> =>
   Effect.promise(async (signal) => {
     const input = createReadStream(file.path, { signal })
     let [number, passed] = [0, 0]
     for await (const line of createInterface({ input, crlfDelay: Infinity })) {
-      number++
-      if (passes(line) && ++passed === count) break
+      if (passes(line, ++number) && ++passed === count) break
     }
     input.destroy()
-    return number
+    return passed === count ? number : undefined
   })

@@ -4,6 +4,7 @@ import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Effect from "effect/Effect"
 import { createReadStream } from "node:fs"
 import { text as readText } from "node:stream/consumers"
+import type { Sandbox } from "../driver/Sandbox.js"
 import { mebibyte } from "../limits.js"
 import { quoteText } from "../sql/types.js"
 import { type Examination, type FileRows, lineNumber, type TextColumn, withoutNulls } from "./columns.js"
@@ -31,8 +32,9 @@ const maxLine = `max_line_size = ${4 * mebibyte}, buffer_size = ${8 * mebibyte}`
 
 const fieldNames = (count: number): ReadonlyArray<string> => Array.from({ length: count }, (_, index) => `c${index}`)
 
+/** Text below `!` is empty or begins with a space, but for control characters, which `trim` leaves. */
 const trimmed = (field: string): string =>
-  `CASE WHEN starts_with(${field}, ' ') OR ends_with(${field}, ' ') OR ${field} = '' THEN nullif(trim(${field}), '') ELSE ${field} END`
+  `CASE WHEN ${field} < '!' OR ends_with(${field}, ' ') THEN nullif(trim(${field}), '') ELSE ${field} END`
 
 /** The padded parsers have one field more, to show a row that is too long. */
 const readSql = (path: string, { delimiter, skip, width }: Layout, parser: Parser, isExact = false): string => {
@@ -77,17 +79,26 @@ const sniff = Effect.fnUntraced(function* ({ options, path, sandbox }: Examinati
         width: Number(row?.["width"])
       })
     )
+  const unknown = { delimiter: options.delimiter ?? ",", width: brokenWidth }
   return yield* ask("strict_mode = true").pipe(
     Effect.filterOrFail(({ width }) => width > 1),
     Effect.orElse(() => ask("null_padding = true, strict_mode = false")),
-    // One broken quote makes DuckDB fall back on a delimiter that the file never uses.
-    Effect.map((found) => (found.width > 1 || options.delimiter ? found : { delimiter: ",", width: brokenWidth }))
+    // One broken quote makes DuckDB give up, or fall back on a delimiter that the file never uses.
+    Effect.map((found) => (found.width > 1 ? found : unknown)),
+    Effect.catchIf(
+      (error) => error instanceof ExecutionFailure && error.reason.includes("Error when sniffing"),
+      () => Effect.succeed(unknown)
+    )
   )
 })
 
 const breaksIn = (fields: Fields, pattern: RegExp): number => fields.join(",").match(pattern)?.length ?? 0
 
 const hasText = (line: string): boolean => line !== "" && line !== "\ufeff"
+
+/** The number of the `count`th line that has text, below the skipped ones. */
+const lineWithText = (file: LocalFile, skip: number, count: number): Effect.Effect<number | undefined> =>
+  lineNumber(file, count, (line, number) => number > skip && hasText(line))
 
 /** Where the data begins, and the names of its columns. */
 const findHeader = Effect.fnUntraced(function* (examination: Examination) {
@@ -105,12 +116,7 @@ const findHeader = Effect.fnUntraced(function* (examination: Examination) {
 
   // DuckDB gives no row for an empty line, but counts it among those to skip. A break within quotes counts for neither.
   const passed = raw.slice(0, index + 1).flat()
-  let seen = 0
-  const lastLine = yield* lineNumber(
-    file,
-    index + 1 + breaksIn(passed, /[\r\n]+/g),
-    (line) => ++seen > skip && hasText(line)
-  )
+  const lastLine = (yield* lineWithText(file, skip, index + 1 + breaksIn(passed, /[\r\n]+/g))) ?? skip + 1
   if (header.length === 1 && /[;\t|]/.test(header[0] ?? "") && options.delimiter === undefined) {
     const reason = `The rows of ${file.label} do not show what separates their fields, perhaps for a quote that is not closed: give the ${option("delimiter")}`
     return yield* new Invalid({ reason })
@@ -146,7 +152,7 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
     // With one column, an empty line is how NULL is written.
     exact
       ? "true"
-      : `CASE ${all.map((field) => `WHEN ${field} > ' ~' OR trim(${field}) <> '' THEN true`).join(" ")} END`
+      : `CASE ${all.map((field) => `WHEN ${field} >= '!' THEN true WHEN trim(${field}) <> '' THEN true`).join(" ")} END`
   const padded = fieldNames(layout.width + 1)
   const numberedBy = (from: string, parser: Parser): string =>
     // On one thread, DuckDB ends the file at a quote that is not closed, with a row that lacks fields or has none.
@@ -174,27 +180,38 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
   const limit = footerRows ? `LIMIT ${Math.max(0, found.count - footerRows)}` : ""
   const numbered = (from: string): string => `${numberedBy(from, numbering)} ${limit}`
 
-  const placeOf: FileRows["placeOf"] = Effect.fnUntraced(function* (where, from, ordinal) {
-    const [row] = yield* where.rows(
-      `SELECT sum(len(regexp_extract_all(concat_ws(',', ${padded.join(", ")}), '[\\r\\n]+'))) AS breaks
-       FROM (FROM ${readSql(from, layout, numbering)} LIMIT ${ordinal - 1})`
+  /** How many lines with text the first rows fill. */
+  const extent = (where: Sandbox, from: string, most?: number) =>
+    Effect.map(
+      where.rows(
+        `SELECT count(*) AS count, sum(len(regexp_extract_all(concat_ws(',', ${padded.join(", ")}), '[\\r\\n]+'))) AS breaks
+         FROM (FROM ${readSql(from, layout, numbering)} ${most === undefined ? "" : `LIMIT ${most}`})`
+      ),
+      ([row]) => Number(row?.["count"]) + Number(row?.["breaks"])
     )
-    let seen = 0
-    return `line ${yield* lineNumber(file, ordinal + Number(row?.["breaks"]), (line) => ++seen > layout.skip && hasText(line))}`
-  })
+  const placeOf: FileRows["placeOf"] = (where, from, ordinal) =>
+    extent(where, from, ordinal - 1).pipe(
+      Effect.flatMap((lines) => lineWithText(file, layout.skip, lines + 1)),
+      Effect.map((line) => `line ${line}`)
+    )
 
   if (parser !== "strict") {
+    const remedy = layout.width === 1 ? `. If it is one value, give another ${option("delimiter")}` : ""
+    const refuse = (place: string) =>
+      new RowMismatch({
+        during: "write",
+        reason: `${place} of ${file.label} does not have ${layout.width} fields as the header does, or has a quote that is not closed${remedy}`
+      })
     const last = `c${layout.width - 1}`
     const hasSwallowed = `contains(${last}, chr(10)) AND lead(ordinal) OVER () IS NULL`
     const isOdd = `${last} IS NULL OR trim(c${layout.width}) <> '' OR ${parser === "lax" && hasSwallowed}`
     const [odd] = yield* sandbox.rows(
       `FROM (SELECT ordinal, ${isOdd} AS odd FROM (${numbered(path)})) WHERE odd LIMIT 1`
     )
-    if (odd !== undefined) {
-      const place = yield* placeOf(sandbox, path, Number(odd["ordinal"]))
-      const reason = `${place} of ${file.label} does not have ${layout.width} fields as the header does, or has a quote that is not closed`
-      return yield* new RowMismatch({ during: "write", reason })
-    }
+    if (odd !== undefined) return yield* refuse(yield* placeOf(sandbox, path, Number(odd["ordinal"])))
+    // These parsers may also stop at such a quote without a word, so every line has to be in some row.
+    const unread = yield* lineWithText(file, layout.skip, (yield* extent(sandbox, path)) + 1)
+    if (unread !== undefined) return yield* refuse(`line ${unread}`)
   }
 
   const columns = names.map((name, index): TextColumn => {

@@ -10,6 +10,7 @@ import type { Sandbox } from "../driver/Sandbox.js"
 import type { Engine } from "../Engine.js"
 import { sum } from "../numbers.js"
 import { writeRelation } from "../run/tableWriter.js"
+import { typeSql } from "../sql/types.js"
 import type { Column, FileRows, TextColumn } from "./columns.js"
 import { examineCsv } from "./csv.js"
 import { fieldFor, fit, type Fitting, match } from "./fit.js"
@@ -120,8 +121,8 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
         )
         if (options.onProgress !== undefined) yield* reportProgress(sandbox)
         fittings = filled
-        const none = `SELECT ${given.map(() => "NULL").join(", ")} WHERE false`
-        return { query: queries.join(" UNION ALL ") || none, columns: given.map(({ name }) => name) }
+        const none = `SELECT ${given.map(({ type }) => `CAST(NULL AS ${typeSql(type)})`).join(", ")} WHERE false`
+        return { query: queries.join(" UNION ALL ") || none, like: none, columns: given.map(({ name }) => name) }
       })
 
       /** Finding the place of a bad value takes a pass of its own, so it waits until there is one. */

@@ -16,7 +16,7 @@ import * as Footer from "../parquet/footer.js"
 import { sum } from "../numbers.js"
 import * as TableScan from "../table/TableScan.js"
 import { destination, scanOf } from "../write/Workspace.js"
-import { describeFile, typeOf, withNamesOf } from "./addedFiles.js"
+import { describeFile, misnamed, notInPlace, typeOf, withNamesOf } from "./addedFiles.js"
 import { fieldFor } from "./fit.js"
 import { schemaOf } from "./newTable.js"
 import { unreadable } from "./sources.js"
@@ -87,6 +87,10 @@ export const inPlace = <E, R>(
             )
             const file = yield* describeFile(metadata, location, footer, options)
             mapping = withNamesOf(mapping, footer.columns, tableSchema.fields)
+            const [taken] = misnamed(mapping, footer.columns, tableSchema.fields)
+            if (taken !== undefined) {
+              return yield* notInPlace(location, `the name ${taken.name} stands for another column in the table's files`)
+            }
             yield* (
               options.onProgress?.({ task: "files examined", done: ++done, total: locations.length }) ?? Effect.void
             )

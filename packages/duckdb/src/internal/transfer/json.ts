@@ -32,9 +32,9 @@ const explainFor =
     const found =
       error instanceof ExecutionFailure && /Malformed JSON.* in (line|record\/value) (\d+): ([^.]*)/.exec(error.reason)
     if (!found) return error
-    return new Invalid({
-      reason: `${label} is not valid JSON, near ${found[1] === "line" ? "line" : "record"} ${found[2]}: ${found[3]}`
-    })
+    // DuckDB's number is one too high.
+    const place = `${found[1] === "line" ? "line" : "record"} ${Math.max(1, Number(found[2]) - 1)}`
+    return new Invalid({ reason: `${label} is not valid JSON, near ${place}: ${found[3]}` })
   }
 
 const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: Examination) {
@@ -44,7 +44,7 @@ const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: E
     file.format === "ndjson"
       ? Effect.map(
           lineNumber(file, ordinal, (line) => line.trim() !== ""),
-          (line) => `line ${line}`
+          (line) => (line === undefined ? `record ${ordinal}` : `line ${line}`)
         )
       : Effect.succeed(`record ${ordinal}`)
 
@@ -66,7 +66,7 @@ const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: E
     const declared = numbers.has(member) ? "number" : member === "VARCHAR" ? "string" : typeOf(member)
     return {
       kind: "text",
-      name,
+      name: name || `column${index + 1}`,
       raw,
       sql: withoutNulls(raw, options.nulls),
       json: `json_extract(json, ${pointerTo(name)})`,

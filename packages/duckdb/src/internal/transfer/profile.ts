@@ -49,7 +49,11 @@ const twoWays = (
     return `CASE WHEN ${any} IS NOT NULL THEN ${traitsOf("ways[1]", "ways[2]", any)} END`
   })
 
-const traitsSql = (text: string, { dateFormat, decimalSeparator }: Options): string => {
+/** A bit beside the traits, for a value that {@link commonTraits} cannot tell. */
+const uncommon = 2 ** traits.length
+
+/** Of any value. It takes microseconds for each, and tens of milliseconds to plan. */
+const anyTraits = (text: string, { dateFormat, decimalSeparator }: Options): string => {
   const separators = decimalSeparator === undefined ? ([".", ","] as const) : [decimalSeparator, decimalSeparator]
   const number = twoWays(
     separators.map((separator) => Spellings.plainNumber(text, separator)),
@@ -84,39 +88,48 @@ const traitsSql = (text: string, { dateFormat, decimalSeparator }: Options): str
       eitherOrder: `${day} <> ${month}`
     })
   )
-  // The commonest values come first, since each of the two long ways takes microseconds.
-  return `CASE
+  return `coalesce(${(dateFormat === undefined ? [number, moment] : [moment, number]).join(", ")}, ${bit("text")})`
+}
+
+const commonTraits = (text: string, { dateFormat, decimalSeparator }: Options, otherwise: string): string =>
+  `CASE
     WHEN NOT regexp_matches(${text}, '\\d') THEN CASE
       WHEN ${matches(text, "(?i)true|false")} THEN ${bit("boolean")}
       WHEN ${isNotFinite(text)} THEN ${bit("number") + bit("fraction")}
       ELSE ${bit("text")} END
-    WHEN ${dateFormat !== undefined} THEN coalesce(${moment}, ${number}, ${bit("text")})
+    WHEN ${dateFormat !== undefined} THEN ${otherwise}
     WHEN ${matches(text, String.raw`0|-?[1-9]\d{0,14}`)} THEN ${bit("number")}
     WHEN ${matches(text, String.raw`\d{4}-\d\d-\d\d`)} AND TRY_CAST(${text} AS DATE) IS NOT NULL THEN ${bit("moment")}
+    WHEN ${matches(text, String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?Z?`)} AND TRY_CAST(${text} AS TIMESTAMP) IS NOT NULL
+      THEN ${bit("moment") + bit("time")} + ${bits({ zone: `ends_with(${text}, 'Z')` })}
+    WHEN ${decimalSeparator === undefined} AND strlen(${text}) <= 16 AND ${matches(text, String.raw`-?(0|[1-9]\d*)\.(\d\d?|\d{4,})`)}
+      THEN ${bit("number") + bit("fraction") + bit("onlyPoint")}
     WHEN NOT ${matches(text, String.raw`([+\-−(.,]?\d|[A-Za-z]{3,9} \d).{0,80}`)} THEN ${bit("text")}
-    ELSE coalesce(${number}, ${moment}, ${bit("text")}) END`
-}
+    ELSE ${otherwise} END`
 
 /** `rows` is a query for all of the file's rows, or the first. */
-export const profile = (
+export const profile = Effect.fnUntraced(function* (
   sandbox: Sandbox,
   rows: string,
   columns: ReadonlyArray<TextColumn>,
   options: Options
-): Effect.Effect<ReadonlyMap<TextColumn, Profile>, QueryError> => {
-  if (columns.length === 0) return Effect.succeed(new Map())
-  const cells = `SELECT unnest([${columns.map(({ sql }) => sql).join(", ")}]) AS text, unnest(range(${columns.length})) AS place FROM (${rows})`
-  const query = `SELECT place, bit_or(${traitsSql("text", options)}) AS traits FROM (${cells}) WHERE text <> '' GROUP BY place`
-  return Effect.map(sandbox.rows(query), (found) => {
-    const byPlace = new Map(found.map((row) => [Number(row["place"]), Number(row["traits"])]))
-    return new Map(
-      columns.map((column, place) => [
-        column,
-        new Set(traits.filter((trait) => (byPlace.get(place) ?? 0) & bit(trait)))
-      ])
-    )
+): Effect.fn.Return<ReadonlyMap<TextColumn, Profile>, QueryError> {
+  const found = new Map<TextColumn | undefined, number>()
+  const look = Effect.fnUntraced(function* (some: ReadonlyArray<TextColumn>, otherwise: string) {
+    if (some.length === 0) return
+    const cells = `SELECT unnest([${some.map(({ sql }) => sql).join(", ")}]) AS text, unnest(range(${some.length})) AS place FROM (${rows})`
+    const query = `SELECT place, bit_or(${commonTraits("text", options, otherwise)}) AS traits FROM (${cells}) WHERE text <> '' GROUP BY place`
+    for (const row of yield* sandbox.rows(query)) found.set(some[Number(row["place"])], Number(row["traits"]))
   })
-}
+  const has = (column: TextColumn, mask: number): boolean => ((found.get(column) ?? 0) & mask) !== 0
+
+  yield* look(columns, String(uncommon))
+  yield* look(
+    columns.filter((column) => has(column, uncommon)),
+    anyTraits("text", options)
+  )
+  return new Map(columns.map((column) => [column, new Set(traits.filter((trait) => has(column, bit(trait))))]))
+})
 
 /** The narrowest type that loses nothing of a column with this profile. */
 export const suggestedType = (found: Profile, declared: TextColumn["declared"]): Type.Type => {

@@ -42,9 +42,10 @@ export const scaleOf = (plain: string): string => {
   return String.raw`(strlen(regexp_extract(${plain}, '\.(\d*)', 1)) - strlen(regexp_extract(${digits}, '0*$')) - ${exponent})`
 }
 
-/** How many digits of a plain number are significant. */
-export const digitsOf = (plain: string): string =>
-  `strlen(trim(${replaced(plain, String.raw`[eE].*|[^\d]`, "", "g")}, '0'))`
+/** The significant digits of a plain number. */
+export const significant = (plain: string): string => `trim(${replaced(plain, String.raw`[eE].*|[^\d]`, "", "g")}, '0')`
+
+export const digitsOf = (plain: string): string => `strlen(${significant(plain)})`
 
 /** A postcode or a telephone number, which would lose something as a number. */
 export const isCode = (text: string): string => matches(text, String.raw`-?0\d.*|\+\d+|\d+( \d+)+`)
@@ -54,11 +55,16 @@ const zone = String.raw`(Z|UTC|[+-]\d\d(:?\d\d)?)`
 const isoLike = String.raw`\d{4}-\d\d?-\d\d?([T ]${clock}( ?${zone})?)?`
 
 const withMonthNames = ["%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y"]
-const times = ["", " %H:%M:%S", " %H:%M", "T%H:%M:%S", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p"]
+const times = [" %H:%M:%S", " %H:%M", "T%H:%M:%S", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p"]
 
+const parsed = (text: string, formats: ReadonlyArray<string>): string =>
+  `try_strptime(${text}, [${formats.map(quoteText).join(", ")}])`
+
+/** The result has a time of day only if the text has one, since that tells a date from a timestamp. */
 const byFormats = (text: string, dates: ReadonlyArray<string>): string => {
-  const formats = dates.flatMap((date) => (/%[HI]/.test(date) ? date : times.map((time) => date + time)))
-  return `CAST(try_strptime(${text}, [${formats.map(quoteText).join(", ")}]) AS VARCHAR)`
+  if (dates.some((date) => /%-?[HITXc]/.test(date))) return `CAST(${parsed(text, dates)} AS VARCHAR)`
+  const withTimes = dates.flatMap((date) => times.map((time) => date + time))
+  return `coalesce(CAST(CAST(${parsed(text, dates)} AS DATE) AS VARCHAR), CAST(${parsed(text, withTimes)} AS VARCHAR))`
 }
 
 const tokens: Readonly<Record<string, string>> = {
@@ -72,8 +78,9 @@ const tokens: Readonly<Record<string, string>> = {
   D: "%d"
 }
 
+/** A time of day may follow any date, so the pattern's own is left out: its `mm` is no month. */
 const forStrptime = (format: string): string =>
-  format.includes("%") ? format : format.replace(/y+|m+|d+/gi, (token) => tokens[token.toUpperCase()] ?? token)
+  format.includes("%") ? format : format.replace(/[ T]h+:mm.*/i, "").replace(/y+|m+|d+/gi, (token) => tokens[token.toUpperCase()] ?? token)
 
 /** A date, and perhaps a time and a zone, in ISO 8601's order. The day may not exist. */
 export const plainMoment = (text: string, { dateFormat, dateOrder }: Omit<Spelling, "decimalSeparator">): string => {
@@ -81,9 +88,9 @@ export const plainMoment = (text: string, { dateFormat, dateOrder }: Omit<Spelli
     const given = letting(
       "parsed",
       byFormats(text, [forStrptime(dateFormat)]),
-      (parsed) =>
+      (plain) =>
         // `%Y` takes 26 for the year 26.
-        `CASE WHEN NOT starts_with(${parsed}, '00') THEN ${parsed} END`
+        `CASE WHEN NOT starts_with(${plain}, '00') THEN ${plain} END`
     )
     return `coalesce(${given}, CASE WHEN ${matches(text, isoLike)} THEN ${text} END)`
   }

@@ -25,9 +25,13 @@ const when = (condition: string, value: string): string => `CASE WHEN ${conditio
 
 export const isNotFinite = (text: string): string => matches(text, "(?i)[+-]?(nan|inf|infinity)")
 
-/** A double would not give these digits back. */
-export const isTooPrecise = (plain: string): string =>
-  `(${Spellings.digitsOf(plain)} > 17 OR ${matches(plain, String.raw`[+-]?\d{16,}`)})`
+/** A double would not give these digits back, or they are a whole number that is only by chance a double. */
+export const isTooPrecise = (plain: string): string => {
+  const [count, double] = [Spellings.digitsOf(plain), tryCast(plain, Type.double)]
+  const printed = [`CAST(${double} AS VARCHAR)`, `printf('%.' || (${count} - 1) || 'e', ${double})`]
+  return `CASE WHEN ${matches(plain, String.raw`[+-]?\d{16,}`)} THEN true WHEN ${count} <= 15 THEN false WHEN ${count} > 40 THEN true
+    ELSE ${Spellings.significant(plain)} NOT IN (${printed.map(Spellings.significant).join(", ")}) END`
+}
 
 const number = (text: string, type: Type.Primitive, manner: Manner): string => {
   const plain = Spellings.plainNumber(text, manner.decimalSeparator)
@@ -177,15 +181,21 @@ export const fromText = (text: string, field: Type.Field, manner: Manner): Fitte
 export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Manner): string | undefined => {
   const hasPoint = manner.decimalSeparator === "."
   const printsAlike = `CAST(${cast} AS VARCHAR) = ${raw}`
-  const isIso = (pattern: string): string | undefined =>
-    manner.dateFormat === undefined ? `${raw} LIKE '${pattern}' AND ${cast} IS NOT NULL` : undefined
+  const isIso = (pattern: string, regular?: string): string | undefined => {
+    if (manner.dateFormat !== undefined) return undefined
+    const rest = regular === undefined ? "false" : matches(raw, String.raw`\d{4}-\d\d-\d\d[T ][\d:]{8}${regular}`)
+    return `CASE WHEN ${cast} IS NULL THEN false WHEN ${raw} LIKE '${pattern}' THEN true ELSE ${rest} END`
+  }
   switch (type.kind) {
     case "boolean":
     case "int":
     case "long":
       return printsAlike
-    case "decimal":
-      return hasPoint && !manner.mayBeRounded ? printsAlike : undefined
+    case "decimal": {
+      if (!hasPoint || manner.mayBeRounded) return undefined
+      const isShort = matches(raw, String.raw`-?(0|[1-9]\d*)` + (type.scale > 0 ? String.raw`(\.\d{1,${type.scale}})?` : ""))
+      return `CASE WHEN ${cast} IS NULL THEN false WHEN ${printsAlike} THEN true ELSE ${isShort} END`
+    }
     case "float":
     case "double": {
       if (!hasPoint) return undefined
@@ -193,18 +203,14 @@ export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Mann
       if (!manner.isInferred) return isUsual
       // From the first digit on, text sorts as numbers do: this leaves out signs, spaces and leading zeros.
       const isNoCode = `(${raw} >= '1' OR starts_with(${raw}, '0.') OR ${raw} BETWEEN '-1' AND '-:' OR starts_with(${raw}, '-0.'))`
-      return `${isUsual} AND ${isNoCode} AND (strlen(${raw}) <= 15 OR (strlen(${raw}) <= 18 AND contains(${raw}, '.')))`
+      return `CASE WHEN strlen(${raw}) <= 15 THEN ${isUsual} AND ${isNoCode} ELSE ${printsAlike} END`
     }
     case "date":
       return isIso("____-__-__")
     case "timestamp":
-      return manner.dateFormat === undefined
-        ? `CAST(${cast} AS VARCHAR) = replace(${raw}, 'T', ' ') AND isfinite(${cast})`
-        : undefined
+      return isIso("____-__-_____:__:__", String.raw`\.\d{1,6}`)
     case "timestamptz":
-      return manner.dateFormat === undefined
-        ? `${matches(raw, String.raw`\d{4}-\d\d-\d\d[T ][\d:]{8}(\.\d{1,6})?(Z|[+-][\d:]+)`)} AND ${cast} IS NOT NULL`
-        : undefined
+      return isIso("____-__-_____:__:__Z", String.raw`(\.\d{1,6})?(Z|[+-][\d:]+)`)
     default:
       return undefined
   }

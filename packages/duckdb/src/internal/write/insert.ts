@@ -48,13 +48,14 @@ const fit = (
     return { query: `SELECT ${fitted.join(", ")} FROM (${query}) AS given(${names.join(", ")})`, given }
   })
 
-/** Makes the rows of a runnable query fit the table. */
+/** Makes the rows of a runnable query fit the table. `like` is a query of the same types that is quicker to plan. */
 export const fitRows = <R>(
   { parameters, sandbox, schema }: Workspace<R>,
   query: string,
-  columns: Columns
+  columns: Columns,
+  like: string = query
 ): Effect.Effect<TableRows, QueryError> =>
-  Effect.flatMap(sandbox.describe(query, parameters), (values) => fit(schema.fields, query, columns, values))
+  Effect.flatMap(sandbox.describe(like, parameters), (values) => fit(schema.fields, query, columns, values))
 
 /** The types of the values that go to columns with structs, by their text. Other casts need none. */
 const structTypes = Effect.fnUntraced(function* <R>(

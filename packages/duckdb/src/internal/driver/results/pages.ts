@@ -4,9 +4,11 @@ import bindings from "@duckdb/node-bindings"
 import type { Batch, Column } from "@effect-iceberg/core/Batch"
 import { setImmediate as yieldToLoop } from "node:timers/promises"
 import { mebibyte } from "../../limits.js"
+import { sum } from "../../numbers.js"
 import type { Form, Page, TypedColumn } from "../Driver.js"
 import { outOfMemory } from "../errors.js"
 import { type ArrowArray, toArrow } from "./arrow.js"
+import { join, sizeOf } from "./arrowRuns.js"
 import type { Cells } from "./Cells.js"
 import { distinctNames, readerOf } from "./vectors.js"
 
@@ -16,6 +18,7 @@ export interface Pager {
 }
 
 const pageBytes = 4 * mebibyte
+const arrowRows = 65_536
 
 /** A subquery without an alias is named after its text, in which tables go by the sandbox's names. */
 const privateName = /\b[a-z]+_[0-9a-f]{16}_\d+ AS /g
@@ -89,9 +92,38 @@ export const pagerOf = (
     return arrays
   }
 
+  /** Read already, but too large to join the last batch. */
+  let held: ReadonlyArray<ArrowArray> | undefined
+
+  const nextInArrow = async (): Promise<Page> => {
+    const runs: Array<ReadonlyArray<ArrowArray>> = []
+    let [bytes, rows, isLast] = [0, 0, false]
+    while (rows < arrowRows && bytes < pageBytes) {
+      if (held === undefined) {
+        const chunk = await nextChunk()
+        isLast = chunk === null
+        if (chunk === null) break
+        held = arraysOf(chunk)
+      }
+      const size = sum(held, sizeOf)
+      if (runs.length > 0 && size > pageBytes) break
+      runs.push(held)
+      bytes += size
+      rows += held[0]?.length ?? 0
+      held = undefined
+    }
+    const column = ({ type }: TypedColumn, at: number): ArrowArray =>
+      join(
+        type,
+        runs.map((run) => run[at]!)
+      )
+    return { batches: [], arrays: runs.length === 0 ? [] : [typed.map(column)], isLast }
+  }
+
   const next = async (): Promise<Page> => {
     if (!isFirst && (whole !== undefined || current !== undefined)) await yieldToLoop()
     isFirst = false
+    if (form === "arrow") return nextInArrow()
     const batches: Array<Batch> = []
     let total = 0
     // A stream's rows do not wait for later ones, which may be long in coming.
@@ -99,7 +131,6 @@ export const pagerOf = (
       if (current === undefined) {
         const chunk = await nextChunk()
         if (chunk === null) return { batches, arrays: [], isLast: true }
-        if (form === "arrow") return { batches, arrays: [arraysOf(chunk)], isLast: false }
         current = begin(chunk)
       }
       const [batch, bytes] = cut(current)
