@@ -15,18 +15,26 @@ export const engineFlags = { ...connectionFlags, namespace: text, timezone: text
 
 export type Services = DuckDbEngine.Services | Catalogs | Session.Session
 
-/** The process has one user, so a statement that runs away harms nobody else, and needs no child process. */
+/**
+ * From `ICEBERG_ENGINE_*`. The process runs only its own user's statements, so one that runs away harms nobody else, and
+ * needs no child process.
+ */
+export const engineOptions: Effect.Effect<DuckDbEngine.Options, UsageError> = Effect.mapBoth(DuckDbEngine.config, {
+  onFailure: (error) => new UsageError({ message: String(error) }),
+  onSuccess: (options): DuckDbEngine.Options => ({ ...options, isolation: "instance" })
+})
+
 export const withEngine = Effect.fnUntraced(function* <A>(
   flags: Parsed<typeof engineFlags>["values"],
   use: Effect.Effect<A, Error, Services>
 ) {
   const connection = yield* connect(flags)
-  const options = yield* Effect.mapError(DuckDbEngine.config, (error) => new UsageError({ message: error.message }))
+  const options = yield* engineOptions
   const { namespace, timezone } = flags
   const properties = Record.filter({ namespace, timezone }, (value) => value !== undefined)
   return yield* use.pipe(
     Session.withSession(SessionContext.make({ properties })),
-    Effect.provide(Layer.provideMerge(DuckDbEngine.layer({ ...options, isolation: "instance" }), connection))
+    Effect.provide(Layer.provideMerge(DuckDbEngine.layer(options), connection))
   )
 })
 

@@ -1,7 +1,7 @@
 /** The built binary, as its users run it. */
 import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs"
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -11,8 +11,8 @@ const binary = fileURLToPath(new URL("../bin/effect-iceberg.js", import.meta.url
 const cwd = mkdtempSync(join(tmpdir(), "effect-iceberg-"))
 const lake = ["--warehouse", "my lake"]
 
-const attempt = (args, env = {}) =>
-  spawnSync(process.execPath, [binary, ...args], { cwd, encoding: "utf8", env: { ...process.env, ...env } })
+const attempt = (args, env = {}, input = "") =>
+  spawnSync(process.execPath, [binary, ...args], { cwd, input, encoding: "utf8", env: { ...process.env, ...env } })
 
 const run = (args, env?) => {
   const { status, stderr, stdout } = attempt(args, env)
@@ -111,6 +111,49 @@ describe("sql", () => {
     })
     expect(attempt(["sql", "SELECT 1"])).toMatchObject({ status: 2, stderr: expect.stringContaining("--warehouse") })
   })
+})
+
+it("import loads a file by its flags, and what sql saves", () => {
+  const env = { ICEBERG_WAREHOUSE: "imports" }
+  const load = ["import", "shop.items", "-", "--format", "csv", "--mode", "upsert", "--key", "id"]
+  const csv = "id;day;price\n1;01/02/2026;1,50\n2;n/a;2\n"
+  const settled = ["--null", "n/a", "--type", "price=DECIMAL(9, 2)"]
+  expect(attempt([...load, ...settled], env, csv)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/Column day .*--date-format/)
+  })
+  expect(attempt([...load, ...settled, "--date-format", "DD/MM/YYYY"], env, csv)).toMatchObject({ status: 0 })
+
+  run(["sql", "--output", "items.parquet", "FROM shop.items"], env)
+  run(["import", "shop.copy", "items.parquet", "--in-place"], env)
+  run(["sql", "--output", "items.ndjson", "FROM shop.copy ORDER BY id"], env)
+  const saved = '{"id":1,"day":"2026-02-01","price":"1.50"}\n{"id":2,"day":null,"price":"2.00"}\n'
+  expect(readFileSync(join(cwd, "items.ndjson"), "utf8")).toBe(saved)
+
+  expect(attempt(["sql", "--output", "items.ndjson", "SELECT error('no')"], env).status).toBe(1)
+  expect(readFileSync(join(cwd, "items.ndjson"), "utf8")).toBe(saved)
+  expect(readdirSync(cwd).filter((name) => name.endsWith(".partial"))).toEqual([])
+})
+
+it("the shell runs each statement as it ends, outlives an error, and keeps its history", () => {
+  const onTerminal = "data:text/javascript,process.stdin.isTTY=process.stdout.isTTY=true"
+  const type = (keys) => attempt(["sql", ...lake], { XDG_STATE_HOME: cwd, NODE_OPTIONS: `--import=${onTerminal}` }, keys)
+  expect(type("FROM sales.absent;\rSELECT ';\r' AS a, 6 * 7 AS b;\rSELECT 11 * 11 AS c;\r")).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/;\\n +42\n[^]*121\n/),
+    stderr: expect.stringContaining("error: Table does not exist")
+  })
+  const arrowUp = "\x1b[A"
+  expect(type(`${arrowUp}\r`).stdout).toContain("121\n")
+})
+
+it("every command that runs the engine takes its limits from the environment", () => {
+  for (const command of [["sql", "SELECT 1"], ["maintain"], ["serve", "--port", "0"]]) {
+    expect(attempt([...command, ...lake], { ICEBERG_ENGINE_THREADS: "0" })).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("ICEBERG_ENGINE_THREADS")
+    })
+  }
 })
 
 it("register takes a table that lies elsewhere, by a relative path", () => {

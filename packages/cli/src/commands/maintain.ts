@@ -13,6 +13,7 @@ import * as Stream from "effect/Stream"
 import { atMost, type Command, parse, text, UsageError } from "../arguments.js"
 import { connect, connectionFlags } from "../connection.js"
 import { durationOf } from "../duration.js"
+import { engineOptions } from "../engine.js"
 import { type Format, formatOf, formatRows } from "../formats.js"
 import { reporter } from "../progress.js"
 import { print, say } from "../streams.js"
@@ -113,6 +114,6 @@ export const maintain: Command = Effect.fnUntraced(function* (args) {
   )
   yield* (every === undefined ? once : Effect.repeat(tolerant, Schedule.spaced(every))).pipe(
     Session.withSession(SessionContext.make()),
-    Effect.provide(Layer.provideMerge(DuckDbEngine.layer(), connection))
+    Effect.provide(Layer.provideMerge(DuckDbEngine.layer(yield* engineOptions), connection))
   )
 })

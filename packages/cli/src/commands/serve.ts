@@ -1,4 +1,5 @@
 import { TableCopier } from "@effect-iceberg/core/TableCopier"
+import type { Options as EngineOptions } from "@effect-iceberg/duckdb/DuckDbEngine"
 import * as Server from "@effect-iceberg/server/Server"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
@@ -60,13 +61,23 @@ const tlsOf = ({
     ? Effect.succeed(undefined)
     : Effect.all({ cert: readPem(cert, "--tls-cert"), key: Effect.map(readPem(key, "--tls-key"), Redacted.make) })
 
+/** A wrong limit has to stop the start, but only one that is set is worth loading the engine's code for. */
+const engineOptions: Effect.Effect<EngineOptions, Error> = Effect.suspend(() =>
+  Object.keys(process.env).some((name) => name.startsWith("ICEBERG_ENGINE_"))
+    ? Effect.flatMap(
+        Effect.promise(() => import("../engine.js")),
+        (engine) => engine.engineOptions
+      )
+    : Effect.succeed({})
+)
+
 /** Most servers have no restricted caller, so the engine starts with the first one. */
-const lazyCopier = Layer.scoped(
+const lazyCopier = (options: EngineOptions) => Layer.scoped(
   TableCopier,
   Effect.gen(function* () {
     const scope = yield* Effect.scope
     const services = yield* Effect.promise(() => import("@effect-iceberg/duckdb/DuckDbEngine")).pipe(
-      Effect.flatMap(({ layerCopier }) => Layer.buildWithScope(layerCopier(), scope)),
+      Effect.flatMap(({ layerCopier }) => Layer.buildWithScope(layerCopier(options), scope)),
       Effect.uninterruptible,
       Effect.cached
     )
@@ -108,7 +119,7 @@ export const serve: Command = Effect.fnUntraced(function* (args) {
     Effect.tap(({ metricsUrl }) => (metricsUrl === undefined ? Effect.void : say(`metrics at ${metricsUrl}`))),
     Effect.flatMap(({ url }) => print(`listening on ${url}\n`)),
     Effect.zipRight(Effect.never),
-    Effect.provide(Layer.provide(server, lazyCopier)),
+    Effect.provide(Layer.provide(server, lazyCopier(yield* engineOptions))),
     withServerLog,
     // The binary has no exporter, so nobody would see a span.
     Effect.withTracerEnabled(false)

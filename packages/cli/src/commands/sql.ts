@@ -42,9 +42,9 @@ const printing = (format: Format, isSaved: boolean): Run =>
   }, Effect.scoped)
 
 const exporting =
-  (format: "parquet" | "arrow"): Run =>
+  (bytesOf: typeof Export.parquet): Run =>
   (script, write) =>
-    Effect.scoped(Effect.zipRight(reporter, Stream.runForEach(Export[format](Sql.sql.unsafe(script)), write)))
+    Effect.scoped(Effect.zipRight(reporter, Stream.runForEach(bytesOf(Sql.sql.unsafe(script)), write)))
 
 const formatFor = (output: string | undefined): string | undefined =>
   /\.(csv|json|ndjson|jsonl|parquet|arrows?)$/i
@@ -64,7 +64,7 @@ export const sql: Command = Effect.fnUntraced(function* (args) {
   if (isBinary && !isSaved && process.stdout.isTTY) {
     return yield* new UsageError({ message: `--format ${format} needs --output PATH, or a pipe` })
   }
-  const run = isBinary ? exporting(format) : printing(yield* formatOf(format, exact), isSaved)
+  const run = isBinary ? exporting(format === "arrow" ? Export.arrow : Export.parquet) : printing(yield* formatOf(format, exact), isSaved)
 
   if (file === undefined && positionals.length === 0 && process.stdin.isTTY && !isBinary && !isSaved) {
     const { shell } = yield* Effect.promise(() => import("../shell.js"))
