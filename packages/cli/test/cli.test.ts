@@ -137,7 +137,8 @@ it("import loads a file by its flags, and what sql saves", () => {
 
 it("the shell runs each statement as it ends, outlives an error, and keeps its history", () => {
   const onTerminal = "data:text/javascript,process.stdin.isTTY=process.stdout.isTTY=true"
-  const type = (keys) => attempt(["sql", ...lake], { XDG_STATE_HOME: cwd, NODE_OPTIONS: `--import=${onTerminal}` }, keys)
+  const type = (keys) =>
+    attempt(["sql", ...lake], { XDG_STATE_HOME: cwd, NODE_OPTIONS: `--import=${onTerminal}` }, keys)
   expect(type("FROM sales.absent;\rSELECT ';\r' AS a, 6 * 7 AS b;\rSELECT 11 * 11 AS c;\r")).toMatchObject({
     status: 0,
     stdout: expect.stringMatching(/;\\n +42\n[^]*121\n/),

@@ -72,21 +72,22 @@ const engineOptions: Effect.Effect<EngineOptions, Error> = Effect.suspend(() =>
 )
 
 /** Most servers have no restricted caller, so the engine starts with the first one. */
-const lazyCopier = (options: EngineOptions) => Layer.scoped(
-  TableCopier,
-  Effect.gen(function* () {
-    const scope = yield* Effect.scope
-    const services = yield* Effect.promise(() => import("@effect-iceberg/duckdb/DuckDbEngine")).pipe(
-      Effect.flatMap(({ layerCopier }) => Layer.buildWithScope(layerCopier(options), scope)),
-      Effect.uninterruptible,
-      Effect.cached
-    )
-    return TableCopier.of({
-      copy: (table, options) =>
-        Effect.flatMap(services, (built) => Context.get(built, TableCopier).copy(table, options))
+const lazyCopier = (options: EngineOptions) =>
+  Layer.scoped(
+    TableCopier,
+    Effect.gen(function* () {
+      const scope = yield* Effect.scope
+      const services = yield* Effect.promise(() => import("@effect-iceberg/duckdb/DuckDbEngine")).pipe(
+        Effect.flatMap(({ layerCopier }) => Layer.buildWithScope(layerCopier(options), scope)),
+        Effect.uninterruptible,
+        Effect.cached
+      )
+      return TableCopier.of({
+        copy: (table, options) =>
+          Effect.flatMap(services, (built) => Context.get(built, TableCopier).copy(table, options))
+      })
     })
-  })
-)
+  )
 
 export const serve: Command = Effect.fnUntraced(function* (args) {
   const { positionals, values } = yield* parse(args, flags)

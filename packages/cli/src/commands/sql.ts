@@ -64,7 +64,9 @@ export const sql: Command = Effect.fnUntraced(function* (args) {
   if (isBinary && !isSaved && process.stdout.isTTY) {
     return yield* new UsageError({ message: `--format ${format} needs --output PATH, or a pipe` })
   }
-  const run = isBinary ? exporting(format === "arrow" ? Export.arrow : Export.parquet) : printing(yield* formatOf(format, exact), isSaved)
+  const run = isBinary
+    ? exporting(format === "arrow" ? Export.arrow : Export.parquet)
+    : printing(yield* formatOf(format, exact), isSaved)
 
   if (file === undefined && positionals.length === 0 && process.stdin.isTTY && !isBinary && !isSaved) {
     const { shell } = yield* Effect.promise(() => import("../shell.js"))

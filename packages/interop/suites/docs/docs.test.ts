@@ -1,5 +1,5 @@
 /** Compiles and runs every TypeScript example of the manual against the built packages, and follows its links. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
@@ -42,6 +42,45 @@ it.scopedLive("the examples compile and run", () =>
     yield* Process.run(join(folder, "node_modules", ".bin", "vitest"), ["run", "--passWithNoTests", ".test.js"], {
       cwd: folder
     })
+  })
+)
+
+it.scopedLive("a bundle made by the manual's recipe runs with only the native addons beside it", () =>
+  Effect.gen(function* () {
+    const [, engine, command] = /## Bundling[^]*?```ts\n([^]*?)```\s+```sh\n([^]*?)```/.exec(
+      read("docs/applications.md")
+    )
+    const main = `${engine}
+      import { Export, Session, SessionContext, sql, Write } from "@effect-iceberg/core"
+      import { SqlCatalog } from "@effect-iceberg/sql-catalog"
+      import { Effect, Layer, Stream } from "effect"
+
+      // Text from outside the program runs in the child process.
+      const answer = sql.unsafe("SELECT 6 * 7 AS answer")
+      await Write.import("a.t", Export.parquet(answer), { format: "parquet" }).pipe(
+        Effect.zipRight(Stream.runDrain(Export.arrow(answer))),
+        Effect.zipRight(Stream.mkString(Stream.decodeText(Export.csv(sql.unsafe("FROM a.t"))))),
+        Effect.tap((text) => process.stdout.write(text)),
+        Session.withSession(SessionContext.make()),
+        Effect.provide(Layer.provideMerge(Engine, SqlCatalog.layer({ warehouse: "lake" }))),
+        Effect.runPromise
+      )`
+    const cwd = yield* Process.tempFolder
+    const modules = join(cwd, "node_modules")
+    mkdirSync(join(cwd, "src"))
+    writeFileSync(join(cwd, "src", "main.ts"), main)
+    symlinkSync(join(Project.root, "node_modules"), modules)
+    yield* Process.run("sh", ["-c", command], { cwd })
+
+    unlinkSync(modules)
+    mkdirSync(join(modules, "@duckdb"), { recursive: true })
+    for (const addon of ["@duckdb/node-bindings", "libsql"]) {
+      symlinkSync(join(Project.root, "node_modules", addon), join(modules, addon))
+    }
+    const start = Process.run(process.execPath, ["dist/main.mjs"], { cwd })
+    expect(yield* start).toBe("answer\n42\n")
+    unlinkSync(join(cwd, "dist", "child.mjs"))
+    expect(yield* Effect.exit(start)).toMatchObject({ _tag: "Failure" })
   })
 )
 

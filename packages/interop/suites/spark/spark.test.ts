@@ -2,6 +2,7 @@
 import { describe, layer } from "@effect/vitest"
 import { changes } from "./changes.js"
 import { evolution } from "./evolution.js"
+import { files } from "./files.js"
 import { history } from "./history.js"
 import { keyless } from "./keyless.js"
 import { restricted } from "./restricted.js"
@@ -17,6 +18,7 @@ layer(services, { excludeTestServices: true, timeout: "15 minutes" })((it) => {
   describe("history and maintenance", () => history(it))
   describe("changelog", () => changes(it))
   describe("variants", () => variants(it))
+  describe("files", () => files(it))
   describe("on MinIO", () => keyless(it))
   describe("as a restricted user", () => restricted(it))
 })

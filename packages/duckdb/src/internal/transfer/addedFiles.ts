@@ -63,7 +63,9 @@ export const misnamed = (
 ): ReadonlyArray<Column> =>
   pairs(columns, fields, isStruct).flatMap(({ column, field }) => {
     if (column.id !== undefined) return []
-    const mapped = mapping.find(({ fieldId, names }) => (isStruct ? names.includes(column.name) : fieldId === field?.id))
+    const mapped = mapping.find(({ fieldId, names }) =>
+      isStruct ? names.includes(column.name) : fieldId === field?.id
+    )
     if (field === undefined) return fields.some(({ id }) => id === mapped?.fieldId) ? [column] : []
     if (mapped?.fieldId !== field.id) return [column]
     return column.kind === "leaf" || column.kind === "variant"

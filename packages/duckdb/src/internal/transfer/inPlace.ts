@@ -89,7 +89,10 @@ export const inPlace = <E, R>(
             mapping = withNamesOf(mapping, footer.columns, tableSchema.fields)
             const [taken] = misnamed(mapping, footer.columns, tableSchema.fields)
             if (taken !== undefined) {
-              return yield* notInPlace(location, `the name ${taken.name} stands for another column in the table's files`)
+              return yield* notInPlace(
+                location,
+                `the name ${taken.name} stands for another column in the table's files`
+              )
             }
             yield* (
               options.onProgress?.({ task: "files examined", done: ++done, total: locations.length }) ?? Effect.void

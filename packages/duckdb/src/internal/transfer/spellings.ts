@@ -80,7 +80,9 @@ const tokens: Readonly<Record<string, string>> = {
 
 /** A time of day may follow any date, so the pattern's own is left out: its `mm` is no month. */
 const forStrptime = (format: string): string =>
-  format.includes("%") ? format : format.replace(/[ T]h+:mm.*/i, "").replace(/y+|m+|d+/gi, (token) => tokens[token.toUpperCase()] ?? token)
+  format.includes("%")
+    ? format
+    : format.replace(/[ T]h+:mm.*/i, "").replace(/y+|m+|d+/gi, (token) => tokens[token.toUpperCase()] ?? token)
 
 /** A date, and perhaps a time and a zone, in ISO 8601's order. The day may not exist. */
 export const plainMoment = (text: string, { dateFormat, dateOrder }: Omit<Spelling, "decimalSeparator">): string => {

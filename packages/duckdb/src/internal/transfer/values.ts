@@ -193,7 +193,10 @@ export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Mann
       return printsAlike
     case "decimal": {
       if (!hasPoint || manner.mayBeRounded) return undefined
-      const isShort = matches(raw, String.raw`-?(0|[1-9]\d*)` + (type.scale > 0 ? String.raw`(\.\d{1,${type.scale}})?` : ""))
+      const isShort = matches(
+        raw,
+        String.raw`-?(0|[1-9]\d*)` + (type.scale > 0 ? String.raw`(\.\d{1,${type.scale}})?` : "")
+      )
       return `CASE WHEN ${cast} IS NULL THEN false WHEN ${printsAlike} THEN true ELSE ${isShort} END`
     }
     case "float":
