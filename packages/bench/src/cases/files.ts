@@ -102,4 +102,7 @@ const toArrow = Effect.gen(function* () {
   ]
 })
 
-export const files: Case = Effect.zipWith(Effect.scoped(imports), toArrow, Array.appendAll)
+export const files: Case = Effect.zipWith(Effect.scoped(imports), toArrow, (ofImports, ofArrow) => [
+  ...ofImports,
+  ...ofArrow
+])
