@@ -20,7 +20,8 @@ export type Services = DuckDbEngine.Services | Catalogs | Session.Session
  * needs no child process.
  */
 export const engineOptions: Effect.Effect<DuckDbEngine.Options, UsageError> = Effect.mapBoth(DuckDbEngine.config, {
-  onFailure: (error) => new UsageError({ message: String(error) }),
+  onFailure: (error) =>
+    new UsageError({ message: `${"path" in error ? error.path.join("_") : "ICEBERG_ENGINE_*"}: ${error.message}` }),
   onSuccess: (options): DuckDbEngine.Options => ({ ...options, isolation: "instance" })
 })
 
