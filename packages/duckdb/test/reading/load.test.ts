@@ -7,6 +7,7 @@ import { afterAll, describe, expect, it } from "vitest"
 import * as References from "../../src/internal/analyze/references.js"
 import { respell } from "../../src/internal/analyze/spelling.js"
 import * as Places from "../../src/internal/driver/Places.js"
+import { findName } from "../../src/internal/sql/names.js"
 import { cells, failure } from "../harness.js"
 
 const as = (options) => Session.withSession(SessionContext.make(options))
@@ -212,6 +213,7 @@ describe("long SQL", () => {
       const tooLong = /^InvalidStatement.*more than 500000 tokens/
       expect(yield* failure(`SELECT ${",".repeat(500_000)}`)).toMatch(tooLong)
       expect(yield* failure("FROM table_changes(repeat('a.', 250001), NULL)")).toMatch(tooLong)
+      expect(yield* failure(`ALTER TABLE long.t ${many(1001, (n) => `ADD c${n} INT`, ",")}`)).toMatch(/at most 1000/)
       const where = sql.unsafe(",".repeat(500_001))
       expect((yield* Effect.flip(Write.delete("long.t", { where }))).message).toMatch(/more than 500000 tokens/)
     })
@@ -232,6 +234,11 @@ describe("long SQL", () => {
     expect(respell(many(200_000, () => "PIVOT"))).toHaveLength(200_000)
     expect(respell(many(100_000, () => "PIVOT ("))).toHaveLength(200_000)
     expect(() => respell(many(100_000, () => "t AT (VERSION =>"))).toThrow(/never closed/)
+  })
+
+  it("has its columns found without a search", () => {
+    const columns = Array.from({ length: 50_000 }, (_, index) => ({ name: `c${index}` }))
+    expect(columns.every((column, index) => findName(columns, `C${index}`) === column)).toBe(true)
   })
 
   it("has its common tables found in one pass", () => {

@@ -9,6 +9,7 @@ import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import { setImmediate } from "node:timers/promises"
 import { follow, invalid, spelled, spelledTerm } from "../write/assignment.js"
 import { requireColumn } from "./requireColumn.js"
 import { evaluate, evaluateTime, type Run, type Running, tolerating } from "./Run.js"
@@ -101,8 +102,14 @@ const actionOf = (run: Run, table: Table, step: Alteration): Running<Action.Acti
     }
   })
 
+/** Each goes over the whole schema, so other statements get a turn between them. */
+const maxAlterations = 1000
+
 export const alterTable = (run: Run, statement: AlterTable): Running<void> =>
   Effect.gen(function* () {
+    if (statement.alterations.length > maxAlterations) {
+      return yield* invalid(`ALTER TABLE makes at most ${maxAlterations} changes: split it`)
+    }
     const transaction = yield* tolerating(statement.ifExists, "NoSuchTable")(run.writes.on(statement.table))
     if (transaction === undefined) return
     // Before any step looks at the table, since how it fails could tell of hidden rows.
@@ -110,5 +117,6 @@ export const alterTable = (run: Run, statement: AlterTable): Running<void> =>
     for (const step of statement.alterations) {
       const action = yield* actionOf(run, yield* transaction.current, step)
       if (action !== undefined) yield* transaction.add(action)
+      yield* Effect.promise(() => setImmediate())
     }
   })

@@ -9,9 +9,26 @@ export const fold = (name: string): string => name.replace(/[A-Z]+/g, (letters) 
 
 export const sameName = (left: string, right: string): boolean => fold(left) === fold(right)
 
+type Named = { readonly name: string }
+
+type Positions = Readonly<Record<"exact" | "folded", ReadonlyMap<string, number>>>
+
+/** A statement may look up every column of a wide table. */
+const positions = new WeakMap<ReadonlyArray<Named>, Positions>()
+
+const positionsOf = (items: ReadonlyArray<Named>): Positions => {
+  const by = (key: (name: string) => string): ReadonlyMap<string, number> =>
+    new Map(items.map(({ name }, index) => [key(name), index] as const).toReversed())
+  const known = positions.get(items) ?? { exact: by((name) => name), folded: by(fold) }
+  positions.set(items, known)
+  return known
+}
+
 /** The item that SQL means by this name. An exact match wins, so that one of two twins can be renamed. */
-export const findName = <A extends { readonly name: string }>(items: ReadonlyArray<A>, name: string): A | undefined =>
-  items.find((item) => item.name === name) ?? items.find((item) => sameName(item.name, name))
+export const findName = <A extends Named>(items: ReadonlyArray<A>, name: string): A | undefined => {
+  const { exact, folded } = positionsOf(items)
+  return items[exact.get(name) ?? folded.get(fold(name)) ?? -1]
+}
 
 /** Catalogs compare names exactly. One that is written without quotes is stored, and looked up, in lower case. */
 export const storedName = ({ kind, value }: Pick<Token, "kind" | "value">): string =>
