@@ -121,6 +121,13 @@ describe("a geometry", () => {
       expect(yield* cells("SELECT st_astext(v) FROM t WHERE k = 0")).toEqual([["POINT (1 2)"]])
       expect(yield* Effect.flip(append(["POINT (1 2)"]))).toMatchObject({ _tag: "RowMismatch" })
       expect(yield* Effect.flip(append([new Uint8Array([1, 0])]))).toMatchObject({ _tag: "ExecutionFailure" })
+
+      const extended = (srid) =>
+        new Uint8Array([1, 1, 0, 0, 0x20, srid & 255, srid >> 8, 0, 0, ...point(7, 8).subarray(5)])
+      const [own, other] = crs === undefined ? [4326, 3857] : [3857, 4326]
+      expect((yield* Effect.flip(append([extended(other)]))).message).toContain(`SRID ${other}`)
+      yield* append([extended(own)])
+      expect(yield* values).toContainEqual(point(7, 8))
     })()
   )
 

@@ -11,6 +11,7 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type { Limits } from "../limits.js"
+import { foreignSrid } from "../sql/opaque.js"
 import type { Sealed } from "./Driver.js"
 import { hostOf } from "./Pool.js"
 
@@ -170,6 +171,8 @@ const opaqueEncoder = (type: Type.Opaque, path: string, encoding: Encoding): Enc
         )
       : value
     if (!(bytes instanceof Uint8Array)) throw mismatch(path, `expected the bytes of WKB, and got ${kindOf(value)}`)
+    const srid = Type.isGeometry(type) ? foreignSrid(bytes, type) : undefined
+    if (srid !== undefined) throw mismatch(path, `its SRID ${srid} is not the column's reference system`)
     encoding.bytes += bytes.length
     return Duck.blobValue(bytes)
   }

@@ -27,6 +27,17 @@ export const asBytes = (type: Type.Type): Type.Type =>
 export const fromBytesSql = (value: string, type: Type.Type): string =>
   Type.isVariant(type) ? `variant_bytes_to_variant(${value})` : `CAST(${value} AS ${typeSql(type)})`
 
+/** The SRID in PostGIS's extended WKB, if it is not the column's. DuckDB drops it, which would move the coordinates. */
+export const foreignSrid = (wkb: Uint8Array, type: Type.Type): number | undefined => {
+  const view = new DataView(wkb.buffer, wkb.byteOffset, wkb.length)
+  const isLittleEndian = wkb[0] === 1
+  if (wkb.length < 9 || (view.getUint32(1, isLittleEndian) & 0x20000000) === 0) return undefined
+  const srid = view.getUint32(5, isLittleEndian)
+  const crs = Type.crsOf(type)?.toUpperCase() ?? "OGC:CRS84"
+  const isOwn = crs === `SRID:${srid}` || crs === `EPSG:${srid}` || (crs === "OGC:CRS84" && srid === 4326)
+  return isOwn || srid === 0 ? undefined : srid
+}
+
 /** A column for `COPY`. DuckDB's geometries carry no reference system here, and Parquet's default one is Iceberg's. */
 export const storedSql = ({ name, type }: Type.Field): string => {
   const crs = Type.crsOf(type)
