@@ -6,10 +6,10 @@ import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import * as Stream from "effect/Stream"
 import { Catalogs } from "./Catalogs.js"
 import { check, count, duration, type Rules } from "./internal/options.js"
 import * as Batcher from "./internal/write/batcher.js"
+import { whole } from "./internal/whole.js"
 import { halving, lastWins, type RowsByCall, sizeOf } from "./internal/write/flush.js"
 import { encoder } from "./internal/write/rows.js"
 import * as WriteRules from "./internal/write/rules.js"
@@ -90,7 +90,7 @@ export const make = <A extends object = object, I = A, R = never>(
     const encode = encoder(schema)
 
     const streamOf = <Owner>(rows: ReadonlyArray<unknown>, { base }: Transaction.Transaction<Owner>) =>
-      toCells(Stream.fromIterable(rows), schema, currentSchema(base.metadata).fields)
+      whole(Effect.sync(() => toCells(schema, currentSchema(base.metadata).fields)(rows)))
 
     const flushWith = (readsRows: boolean, bodyOf: (rowsByCall: RowsByCall) => Body<Counts, QueryError, never>) =>
       halving((rowsByCall) =>

@@ -71,7 +71,7 @@ const behind = (guard: Effect.Effect<void, QueryError, Session>, batches: Result
   const known = wholeOf(batches)
   return known === undefined
     ? Stream.mapChunksEffect(Stream.unwrap(Effect.as(guard, batches)), (chunk) => Effect.as(guard, chunk))
-    : whole(known.batches, Effect.zipRight(guard, known.guard))
+    : whole(Effect.zipRight(guard, known))
 }
 
 /** Makes the service. A result's rows go only to the session that ran the statement. */

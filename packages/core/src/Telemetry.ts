@@ -5,6 +5,7 @@ import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
 import * as MetricKey from "effect/MetricKey"
 import * as MetricLabel from "effect/MetricLabel"
+import { withSpan } from "./internal/spans.js"
 
 /** A step of a query or a write. Each is a span named `iceberg.STEP`. */
 export type Step = "resolve" | "load" | "plan" | "fetch" | "execute" | "commit-attempt"
@@ -45,7 +46,7 @@ export const step =
   <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.clockWith((clock) => {
       const start = clock.unsafeCurrentTimeNanos()
-      return Effect.onExit(self, (exit) =>
+      return Effect.onExit(withSpan(self, `iceberg.${name}`, attributes), (exit) =>
         Metric.update(durationOf(name, exit), Number(clock.unsafeCurrentTimeNanos() - start) / 1e6)
       )
-    }).pipe(Effect.withSpan(`iceberg.${name}`, { attributes: attributes ?? {}, captureStackTrace: false }))
+    })

@@ -14,6 +14,7 @@ import * as Telemetry from "../Telemetry.js"
 import { BindingId } from "./binding.js"
 import type { FileCache } from "./fileCache.js"
 import type { Ownership } from "./owner.js"
+import { withSpan } from "./spans.js"
 
 export const PartsId: unique symbol = Symbol("@effect-iceberg/core/CatalogParts")
 
@@ -43,7 +44,7 @@ const traced: Middleware.Middleware<Middleware.CatalogCall, never> = (call, proc
   }
   return call.operation === "loadTable" || call.operation === "loadTables"
     ? Telemetry.step("load", attributes)(proceed)
-    : Effect.withSpan(proceed, `iceberg.catalog.${call.operation}`, { attributes, captureStackTrace: false })
+    : withSpan(proceed, `iceberg.catalog.${call.operation}`, attributes)
 }
 
 /** A deletion that failed may have removed some of its files. */

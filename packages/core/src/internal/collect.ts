@@ -1,10 +1,10 @@
 /** Keeps the results that are being collected from exhausting the heap, which would end the process for every caller. */
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
+import type * as Stream from "effect/Stream"
 import { getHeapStatistics } from "node:v8"
 import type { Batch, Value } from "../Batch.js"
 import { LimitExceeded } from "../QueryError.js"
-import { wholeOf } from "./whole.js"
+import { forEachChunk } from "./whole.js"
 
 const maxBytes = getHeapStatistics().heap_size_limit / 4
 
@@ -92,12 +92,7 @@ export const collect = <A, E, R, E2, R2>(
       )
       return isDropped ? tooLarge(collection) : Effect.map(toRows(batch), keep)
     }
-    const whole = wholeOf(batches)
-    const addAll =
-      whole === undefined
-        ? Stream.runForEach(batches, add)
-        : Effect.zipRight(whole.guard, Effect.forEach(whole.batches, add, { discard: true }))
-    return addAll.pipe(
+    return forEachChunk(batches, (some) => Effect.forEach(some, add, { discard: true })).pipe(
       Effect.ensuring(Effect.sync(() => forget(collection))),
       Effect.flatMap(() => (isDropped ? tooLarge(collection) : Effect.succeed(rows)))
     )

@@ -1,29 +1,27 @@
-/** A result that is in memory already. Running a stream costs more than a small query, so whoever can reads it directly. */
+/** Items that are in memory already. Running a stream costs more than a small query, so whoever can reads them directly. */
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import type { Batch } from "../Batch.js"
-
-type Batches<E, R> = Stream.Stream<Batch, E, R>
-
-export interface Whole<E, R> {
-  readonly batches: ReadonlyArray<Batch>
-  /** Has to succeed before they are read. */
-  readonly guard: Effect.Effect<void, E, R>
-}
 
 /** Found by the stream itself, so that whatever wraps the stream cannot be passed by. */
-const known = new WeakMap<object, Whole<unknown, unknown>>()
+const known = new WeakMap<object, Effect.Effect<ReadonlyArray<unknown>, unknown, unknown>>()
 
-export const whole = <E = never, R = never>(
-  batches: ReadonlyArray<Batch>,
-  guard: Effect.Effect<void, E, R> = Effect.void
-): Batches<E, R> => {
-  const stream = Stream.unwrap(Effect.map(guard, () => Stream.fromChunk(Chunk.unsafeFromArray(batches))))
-  known.set(stream, { batches, guard })
+/** A stream of all that one effect gives. */
+export const whole = <A, E, R>(items: Effect.Effect<ReadonlyArray<A>, E, R>): Stream.Stream<A, E, R> => {
+  const stream = Stream.unwrap(Effect.map(items, (all) => Stream.fromChunk(Chunk.unsafeFromArray(all))))
+  known.set(stream, items)
   return stream
 }
 
-/** What `whole` made this stream of, if it did. The guard has the stream's own error and needs. */
-export const wholeOf = <E, R>(stream: Batches<E, R>): Whole<E, R> | undefined =>
-  known.get(stream) as Whole<E, R> | undefined
+/** The effect that `whole` made this stream of, if it did. */
+export const wholeOf = <A, E, R>(stream: Stream.Stream<A, E, R>): Effect.Effect<ReadonlyArray<A>, E, R> | undefined =>
+  known.get(stream) as Effect.Effect<ReadonlyArray<A>, E, R> | undefined
+
+/** As `Stream.runForEachChunk`. */
+export const forEachChunk = <A, E, R, E2, R2>(
+  stream: Stream.Stream<A, E, R>,
+  use: (items: Iterable<A>) => Effect.Effect<unknown, E2, R2>
+): Effect.Effect<unknown, E | E2, R | R2> => {
+  const items = wholeOf(stream)
+  return items === undefined ? Stream.runForEachChunk(stream, use) : Effect.flatMap(items, use)
+}

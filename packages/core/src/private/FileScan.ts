@@ -8,6 +8,7 @@ import type { CatalogError } from "../CatalogError.js"
 import { concurrencyFor, inWaves } from "../internal/manifests/read.js"
 import { planByCatalog } from "../internal/scan/byCatalog.js"
 import { makePlanner, type PlannedManifest, type Planner } from "../internal/scan/planner.js"
+import * as Spans from "../internal/spans.js"
 import type { Options, Plan, Report, Task } from "../Scan.js"
 import type { Table } from "../Table.js"
 import * as Telemetry from "../Telemetry.js"
@@ -62,10 +63,10 @@ export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<P
     const tasks = planned.flatMap((manifest) => manifest.tasks)
     const report = makeReport(planner, planned, tasks)
 
-    yield* Effect.annotateCurrentSpan({
+    yield* Spans.annotate(() => ({
       ...(planner.snapshot && { "iceberg.snapshot": String(planner.snapshot.snapshotId) }),
       ...Object.fromEntries(Object.entries(report).map(([name, count]) => [`iceberg.plan.${name}`, count]))
-    })
+    }))
     return { snapshot: planner.snapshot, schema: planner.schema, tasks, report }
   }).pipe(Telemetry.step("plan", spanAttributes(table)))
 
@@ -77,9 +78,9 @@ export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<
         Telemetry.step("plan", spanAttributes(table)),
         Effect.map((planner) =>
           inWaves(planner.manifests, (manifest) =>
-            planner.planManifest(manifest).pipe(
-              Effect.map((planned) => planned.tasks),
-              Effect.withSpan("iceberg.plan.manifest", { attributes: spanAttributes(table), captureStackTrace: false })
+            Effect.map(
+              Spans.withSpan(planner.planManifest(manifest), "iceberg.plan.manifest", spanAttributes(table)),
+              (planned) => planned.tasks
             )
           )
         ),

@@ -14,7 +14,7 @@ const decode = Schema.decodeUnknownOption(Schema.parseJson(Schema.Array(Schema.S
 const folderOf = (location: string): string => location.slice(0, location.lastIndexOf("/") + 1)
 
 export const folders = (properties: Properties): ReadonlyArray<string> =>
-  Option.getOrElse(decode(properties[property]), () => [])
+  properties[property] === undefined ? [] : Option.getOrElse(decode(properties[property]), () => [])
 
 /** The properties to set in the commit that adds these files. */
 export const adding = (properties: Properties, locations: ReadonlyArray<string>): Properties => ({

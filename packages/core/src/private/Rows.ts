@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as ParseResult from "effect/ParseResult"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import * as Stream from "effect/Stream"
 import type { Decoder, Row } from "../Batch.js"
 import { fromCell, toCell } from "../internal/rows/cells.js"
 import { faultOf, losesNothing, mismatchOf } from "../internal/rows/mismatch.js"
@@ -75,11 +74,10 @@ export const encoder = <A, I, R>(schema: Schema.Schema<A, I, R>): Step<A, I, R> 
 }
 
 /** Fits a schema's encoded rows to a table with these columns. */
-export const toCells = <E, R>(
-  encoded: Stream.Stream<unknown, E, R>,
+export const toCells = (
   schema: Pick<Schema.Schema.Any, "ast"> | undefined,
   fields: ReadonlyArray<Type.Field>
-): Stream.Stream<unknown, E, R> => {
+): ((encoded: ReadonlyArray<unknown>) => ReadonlyArray<unknown>) => {
   const write = schema && toCell(Shape.of(schema.ast), { kind: "struct", fields })
-  return write ? Stream.map(encoded, write) : encoded
+  return (encoded) => (write ? encoded.map((row) => write(row)) : encoded)
 }

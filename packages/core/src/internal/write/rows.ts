@@ -9,6 +9,7 @@ import { counting, encoder as schemaEncoder, toCells } from "../../private/Rows.
 import { type QueryError, RowMismatch } from "../../QueryError.js"
 import type { Transaction } from "../../Transaction.js"
 import type { Rows } from "../../Write.js"
+import { whole } from "../whole.js"
 
 export const isStream = <A, E, R>(rows: Rows<A, E, R>): rows is Stream.Stream<A, E, R> =>
   Predicate.hasProperty(rows, Stream.StreamTypeId) || Effect.isEffect(rows)
@@ -38,14 +39,17 @@ export const encoded = <A, I, E, R, R2, Owner>(
   transaction: Transaction<Owner>,
   rows: Rows<A, E, R>,
   schema: Schema.Schema<A, I, R2> | undefined
-): Stream.Stream<unknown, QueryError | E, R | R2 | Owner> =>
-  Stream.unwrap(
-    Effect.map(transaction.current, ({ metadata }) => {
-      const encode = encoder(schema)
-      const next = counting(encode)
-      const all = isStream(rows)
-        ? Stream.mapChunksEffect(rows, (chunk) => Effect.map(next(Chunk.toReadonlyArray(chunk)), Chunk.unsafeFromArray))
-        : Stream.fromIterableEffect(encode(rows, 0))
-      return toCells(all, schema, currentSchema(metadata).fields)
+): Stream.Stream<unknown, QueryError | E, R | R2 | Owner> => {
+  const fields = Effect.map(transaction.current, ({ metadata }) => currentSchema(metadata).fields)
+  if (!isStream(rows)) {
+    return whole(Effect.flatMap(fields, (columns) => Effect.map(encoder(schema)(rows, 0), toCells(schema, columns))))
+  }
+  return Stream.unwrap(
+    Effect.map(fields, (columns) => {
+      const [next, fit] = [counting(encoder(schema)), toCells(schema, columns)]
+      return Stream.mapChunksEffect(rows, (chunk) =>
+        Effect.map(next(Chunk.toReadonlyArray(chunk)), (some) => Chunk.unsafeFromArray(fit(some)))
+      )
     })
   )
+}

@@ -1,10 +1,11 @@
 /** Gets an application's rows into a sandbox, in bounded memory. */
+import { forEachChunk } from "@effect-iceberg/core/private/Results"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import * as Session from "@effect-iceberg/core/Session"
 import type * as Type from "@effect-iceberg/format/Type"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
+import type * as Stream from "effect/Stream"
 import { type Limits, mebibyte } from "../limits.js"
 import { asBytes, fromBytesSql, holdsOpaque } from "../sql/opaque.js"
 import { quoteName, typeSql } from "../sql/types.js"
@@ -42,7 +43,7 @@ export const forEachRun = <E, R, R2>(
       if (bytes >= engine.limits.stagingBytes) yield* flush
     })
 
-    yield* Stream.runForEachChunk(rows, (arrived) =>
+    yield* forEachChunk(rows, (arrived) =>
       Effect.gen(function* () {
         for (const row of arrived) if (waiting.push(row) >= chunkLength) yield* pack
       })

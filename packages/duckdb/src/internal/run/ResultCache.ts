@@ -88,7 +88,7 @@ const resultOf = (entry: Entry): Result => {
   const columns = entry.columns.map((column) => ({ ...column }))
   // Byte arrays come back as views of what they were read from, hence the copy.
   const batches = entry.batches.map((bytes): Batch => ({ ...deserialize(Buffer.from(bytes)), columns }))
-  return { columns, batches: Results.whole(batches), write: undefined }
+  return { columns, batches: Results.whole(Effect.succeed(batches)), write: undefined }
 }
 
 /** The same result, which is kept once all of it has been seen, unless it is too long. */
@@ -111,10 +111,12 @@ const keeping = (
   const end = Effect.suspend(() => (fits() ? keep(rows) : Effect.void))
 
   const whole = Results.wholeOf(batches)
-  whole?.batches.forEach(note)
   return whole === undefined
     ? Effect.succeed({ columns, write, batches: Stream.concat(Stream.map(batches, note), Stream.execute(end)) })
-    : Effect.as(end, { columns, write, batches })
+    : Effect.flatMap(whole, (all) => {
+ all.forEach(note)
+ return Effect.as(end, { columns, write, batches })
+})
 }
 
 /** Answers from the cache, or else by `compute`. The catalog has just granted the binding's tables to this caller. */
