@@ -10,6 +10,7 @@ import { identities } from "./cases/identities.js"
 import { ingest } from "./cases/ingest.js"
 import { limit } from "./cases/limit.js"
 import { plan } from "./cases/plan.js"
+import { policies } from "./cases/policies.js"
 import { rowsOut } from "./cases/rowsOut.js"
 import { scaling } from "./cases/scaling.js"
 import { server } from "./cases/server.js"
@@ -27,6 +28,7 @@ const cases = new Map<string, Case>([
   ["small-local", smallLocal],
   ["identities", identities],
   ["limit", limit],
+  ["policies", policies],
   ["append", append],
   ["ingest", ingest],
   ["bulk-insert", bulkInsert],

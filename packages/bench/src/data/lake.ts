@@ -21,13 +21,14 @@ export const addClients = (warehouse: string, ids: ReadonlyArray<string>): Effec
 export const serve = (
   warehouse: string,
   client: string,
-  store?: Minio.ObjectStore
+  store?: Minio.ObjectStore,
+  flags: ReadonlyArray<string> = []
 ): Effect.Effect<RestSource, Error, Scope.Scope> =>
   Effect.gen(function* () {
     const [credential = ""] = yield* addClients(warehouse, [client])
     const conf = Object.entries(store?.properties ?? {}).flatMap(([name, value]) => ["--conf", `${name}=${value}`])
     const location = store === undefined ? [] : ["--location", store.location]
-    const { url } = yield* Cli.serve(["--warehouse", warehouse, ...location, ...conf])
+    const { url } = yield* Cli.serve(["--warehouse", warehouse, ...location, ...conf, ...flags])
     return { uri: url, credential }
   })
 
@@ -47,7 +48,8 @@ export const start = (recipes: Recipes.Recipes): Effect.Effect<Lake, Error, Scop
       )
     )
     const warehouse = yield* Process.tempFolder
-    cpSync(join(folder, "catalog"), warehouse, { recursive: true })
-    const source = yield* serve(warehouse, "reader", yield* Minio.startIn(folder))
+    const original = join(folder, "catalog")
+    cpSync(original, warehouse, { recursive: true })
+    const source = yield* serve(warehouse, "reader", yield* Minio.startIn(folder), ["--moved-from", original])
     return { source, tables, warehouse }
   })

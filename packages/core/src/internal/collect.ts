@@ -65,23 +65,31 @@ const tooLarge = ({ bytes }: Collection): LimitExceeded => {
   })
 }
 
+/** An array that grew row by row would be copied many times, and scanned by the garbage collector in between. */
+const joined = <A>(parts: ReadonlyArray<ReadonlyArray<A>>): Array<A> => {
+  const rows = Array<A>(parts.reduce((count, { length }) => count + length, 0))
+  let at = 0
+  for (const part of parts) for (let index = 0; index < part.length; index++) rows[at++] = part[index]!
+  return rows
+}
+
 /** The rows of all batches, unless they and the others that are being collected would fill a quarter of the heap. */
 export const collect = <A, E, R, E2, R2>(
   batches: Stream.Stream<Batch, E, R>,
   toRows: (batch: Batch) => Effect.Effect<ReadonlyArray<A>, E2, R2>
 ): Effect.Effect<Array<A>, E | E2 | LimitExceeded, R | R2> =>
   Effect.suspend(() => {
-    const rows: Array<A> = []
+    const parts: Array<ReadonlyArray<A>> = []
     let isDropped = false
     const collection: Collection = {
       bytes: 0,
       drop: () => {
         isDropped = true
-        rows.length = 0
+        parts.length = 0
       }
     }
-    const keep = (more: ReadonlyArray<A>): void => {
-      if (!isDropped) for (let index = 0; index < more.length; index++) rows.push(more[index]!)
+    const keep = (rows: ReadonlyArray<A>): void => {
+      if (!isDropped) parts.push(rows)
     }
     const add = (batch: Batch): Effect.Effect<void, E2 | LimitExceeded, R2> => {
       if (isDropped) return tooLarge(collection)
@@ -94,6 +102,6 @@ export const collect = <A, E, R, E2, R2>(
     }
     return forEachChunk(batches, (some) => Effect.forEach(some, add, { discard: true })).pipe(
       Effect.ensuring(Effect.sync(() => forget(collection))),
-      Effect.flatMap(() => (isDropped ? tooLarge(collection) : Effect.succeed(rows)))
+      Effect.flatMap(() => (isDropped ? tooLarge(collection) : Effect.succeed(joined(parts))))
     )
   })
