@@ -46,6 +46,8 @@ export interface SelectOptions extends DecodeOptions {
     | undefined
   /** The columns whose statistics the entries keep. All by default. */
   readonly statistics?: ReadonlySet<number> | undefined
+  /** Stops as soon as the selected files hold this many rows. */
+  readonly rowLimit?: number | undefined
 }
 
 /** The entries that passed the filters, and a count of the files that did not. */

@@ -5,7 +5,7 @@ import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { CatalogError } from "../CatalogError.js"
-import { concurrencyFor, inWaves } from "../internal/manifests/read.js"
+import { concurrencyFor, inWaves, wavesOf } from "../internal/manifests/read.js"
 import { planByCatalog } from "../internal/scan/byCatalog.js"
 import { makePlanner, type PlannedManifest, type Planner } from "../internal/scan/planner.js"
 import * as Spans from "../internal/spans.js"
@@ -59,7 +59,7 @@ export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<P
     }
     const planner = yield* makePlanner(table, options)
     const concurrency = concurrencyFor(table, planner.manifests)
-    const planned = yield* Effect.forEach(planner.manifests, planner.planManifest, { concurrency })
+    const planned = yield* Effect.forEach(planner.manifests, (one) => planner.planManifest(one), { concurrency })
     const tasks = planned.flatMap((manifest) => manifest.tasks)
     const report = makeReport(planner, planned, tasks)
 
@@ -86,3 +86,36 @@ export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<
         ),
         Stream.unwrap
       )
+
+/** The fewest rows that a task has left after its deletes, if its manifests are right. */
+export const promisedRows = ({ deletes, file }: Task): number =>
+  Math.max(0, file.recordCount - sum(deletes, ({ recordCount }) => recordCount))
+
+/** The first tasks of `plan` that promise this many rows, or all if they promise fewer. */
+export const first = <R>(
+  table: Table<R>,
+  options: Options,
+  rowCount: number
+): Effect.Effect<ReadonlyArray<Task>, CatalogError, R> =>
+  Effect.gen(function* () {
+    const found: Array<Task> = []
+    let missing = rowCount
+    const take = (task: Task): boolean => {
+      found.push(task)
+      missing -= promisedRows(task)
+      return missing > 0
+    }
+    if (table.planner !== undefined) {
+      yield* Stream.runForEachWhile(tasks(table, options), (task) => Effect.succeed(take(task)))
+      return found
+    }
+
+    const { manifests, planManifest } = yield* makePlanner(table, options)
+    for (const wave of wavesOf(manifests)) {
+      if (missing <= 0) break
+      const concurrency = concurrencyFor(table, wave)
+      const planned = yield* Effect.forEach(wave, (one) => planManifest(one, missing), { concurrency })
+      for (const task of planned.flatMap((manifest) => manifest.tasks)) if (!take(task)) break
+    }
+    return found
+  }).pipe(Telemetry.step("plan", spanAttributes(table)))

@@ -3,9 +3,7 @@ import { Malformed, Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Manifest from "@effect-iceberg/format/Manifest"
 import * as ManifestList from "@effect-iceberg/format/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { CatalogError } from "../../CatalogError.js"
 import type { Table } from "../../Table.js"
@@ -223,20 +221,20 @@ export const listManifests = <R>(
     return manifests
   })
 
-/**
- * Reads manifests in order as the stream is pulled: one, then twice as many each time, up to `concurrency`.
- * A consumer that stops early has touched few, and nothing runs between pulls.
- */
+/** One manifest, then twice as many each time, up to `concurrency`. A reader that stops early has touched few. */
+export const wavesOf = (manifests: ReadonlyArray<ManifestFile>): ReadonlyArray<ReadonlyArray<ManifestFile>> => {
+  const waves: Array<ReadonlyArray<ManifestFile>> = []
+  for (let start = 0, size = 1; start < manifests.length; start += size, size = Math.min(2 * size, concurrency)) {
+    waves.push(manifests.slice(start, start + size))
+  }
+  return waves
+}
+
+/** Reads manifests in order as the stream is pulled, wave by wave. Nothing runs between pulls. */
 export const inWaves = <A, E, R>(
   manifests: ReadonlyArray<ManifestFile>,
   read: (manifest: ManifestFile) => Effect.Effect<ReadonlyArray<A>, E, R>
 ): Stream.Stream<A, E, R> =>
-  Stream.paginateChunkEffect({ start: 0, size: 1 }, ({ start, size }) => {
-    const end = start + size
-    const next =
-      end < manifests.length ? Option.some({ start: end, size: Math.min(2 * size, concurrency) }) : Option.none()
-    return Effect.map(
-      Effect.forEach(manifests.slice(start, end), read, { concurrency: size }),
-      (results) => [Chunk.unsafeFromArray(results.flat()), next] as const
-    )
-  })
+  Stream.flatMap(Stream.fromIterable(wavesOf(manifests)), (wave) =>
+    Stream.fromIterableEffect(Effect.map(Effect.forEach(wave, read, { concurrency: wave.length }), (all) => all.flat()))
+  )

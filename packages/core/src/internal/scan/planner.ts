@@ -28,7 +28,8 @@ export interface Planner<R> {
   readonly deleteManifests: ReadonlyArray<ManifestFile>
   /** The data and delete manifests that are not read. */
   readonly pruned: ReadonlyArray<ManifestFile>
-  readonly planManifest: (manifest: ManifestFile) => Effect.Effect<PlannedManifest, CatalogError, R>
+  /** The tasks beyond those that hold `rowLimit` rows may be left out. */
+  readonly planManifest: (manifest: ManifestFile, rowLimit?: number) => Effect.Effect<PlannedManifest, CatalogError, R>
 }
 
 /** The snapshot that a scan reads, and its filter bound to that snapshot's schema. */
@@ -92,11 +93,12 @@ export const makePlanner = <R>(table: Table<R>, options: Options): Effect.Effect
     const mayRefuseDeletes = refuseFiles(deleteFiles.map(({ file }) => file)) !== undefined
     let work = 0
 
-    const planManifest = Effect.fnUntraced(function* (manifest: ManifestFile) {
+    const planManifest = Effect.fnUntraced(function* (manifest: ManifestFile, rowLimit?: number) {
       const { entries, ...pruned } = yield* selectEntries(table, manifest, {
         ...pruner.filtersFor(manifest),
         statuses: incremental ? ["added"] : live,
-        statistics
+        statistics,
+        rowLimit: incremental || deleteFiles.length > 0 ? undefined : rowLimit
       })
       const tasks: Array<Task> = []
       for (const entry of entries) {

@@ -4,6 +4,7 @@
  * then the metadata columns.
  */
 import { Forbidden } from "@effect-iceberg/core/CatalogError"
+import { promisedRows } from "@effect-iceberg/core/private/FileScan"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Plan, Task } from "@effect-iceberg/core/Scan"
 import type { Table } from "@effect-iceberg/core/Table"
@@ -19,6 +20,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { sum } from "../numbers.js"
 import { columnsOf, conditionOf } from "../sql/condition.js"
 import { quoteName } from "../sql/types.js"
 import * as Budget from "./Budget.js"
@@ -28,7 +30,7 @@ import { noteErasure } from "./FileCaches.js"
 import { liveRows } from "./liveRows.js"
 import { isMasked, maskedSql } from "./masks.js"
 import { metadataSql, named } from "./metadataColumns.js"
-import { checkEstimate, planFiles, pruningFilter, restrictionsOf, type TableScan, tasks } from "./plan.js"
+import { checkEstimate, firstTasks, planFiles, pruningFilter, restrictionsOf, type TableScan, tasks } from "./plan.js"
 import * as PositionDeletes from "./positionDeletes.js"
 import { boundRowFilter, restrict } from "./restrictions.js"
 import { inWaves } from "./waves.js"
@@ -123,32 +125,21 @@ export const openBatch = <R>(
     openWith(context, using, scan, planned)
   )
 
-/** The first files that hold the scan's row limit, or all if their manifests promised more than they have. */
-const firstTasks = Effect.fnUntraced(function* <R>(context: Context, scan: TableScan<R>, rowLimit: number) {
-  const first: Array<Task> = []
-  let promised = 0
-  yield* Stream.runForEachWhile(tasks(scan), (task) => {
-    first.push(task)
-    promised += Math.max(
-      0,
-      task.deletes.reduce((rows, file) => rows - file.recordCount, task.file.recordCount)
-    )
-    return Effect.succeed(promised < rowLimit)
-  })
-  if (promised < rowLimit) return first
-  const counts = yield* liveCounts(reader(context), scan.table, first)
-  return [...counts.values()].reduce((a, b) => a + b, 0) >= rowLimit ? first : yield* plan(scan)
-})
-
-/** Plans and opens in one go. */
+/** Plans and opens in one go. With a row limit, only the first files, unless their manifests promised too much. */
 export const read = <R>(
   context: Context,
   scan: TableScan<R>
 ): Effect.Effect<{ readonly sql: string; readonly tasks: Tasks }, QueryError, R> =>
-  Effect.flatMap(
-    scan.rowLimit === undefined || restrictionsOf(scan) ? plan(scan) : firstTasks(context, scan, scan.rowLimit),
-    (planned) => Effect.map(open(context, scan, planned), (sql) => ({ sql, tasks: planned }))
-  )
+  Effect.gen(function* () {
+    const { rowLimit, table } = scan
+    const opening = (planned: Tasks) => Effect.map(open(context, scan, planned), (sql) => ({ sql, tasks: planned }))
+    if (rowLimit === undefined || restrictionsOf(scan)) return yield* opening(yield* plan(scan))
+
+    const first = yield* opening(yield* firstTasks(scan, rowLimit))
+    if (sum(first.tasks, promisedRows) < rowLimit) return first
+    const counts = yield* liveCounts(reader(context), table, first.tasks)
+    return sum([...counts.values()], (count) => count) >= rowLimit ? first : yield* opening(yield* plan(scan))
+  })
 
 /** The tasks a few at a time, for `openScoped`. Those that are `planned` already are held to the budget as a whole. */
 export const waves = <R>(

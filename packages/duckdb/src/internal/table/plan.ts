@@ -60,6 +60,13 @@ export const planFiles = <R>(scan: TableScan<R>): Effect.Effect<Scan.Plan, Query
 export const tasks = <R>(scan: TableScan<R>): Stream.Stream<Scan.Task, QueryError, R> =>
   Stream.unwrap(Effect.map(optionsOf(scan), (options) => FileScan.tasks(scan.table, options)))
 
+/** The first tasks whose manifests promise this many rows. */
+export const firstTasks = <R>(
+  scan: TableScan<R>,
+  rowCount: number
+): Effect.Effect<ReadonlyArray<Scan.Task>, QueryError, R> =>
+  Effect.flatMap(optionsOf(scan), (options) => FileScan.first(scan.table, options, rowCount))
+
 const bytesOf = (planned: ReadonlyArray<Scan.Task>, sizeOf: (file: DataFile) => number): number => {
   const deleteFiles = new Set<DataFile>()
   let bytes = 0

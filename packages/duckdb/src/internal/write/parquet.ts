@@ -12,7 +12,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
-import { readdir, rm, stat } from "node:fs/promises"
+import { readdir, stat, unlink } from "node:fs/promises"
 import { join } from "node:path"
 import { valueOf } from "../sql/condition.js"
 import { quoteText } from "../sql/types.js"
@@ -159,7 +159,7 @@ const store = Effect.fnUntraced(function* <R>(sink: Sink<R>, output: Output, fin
   const location = FileLocation.forData(sink.table.metadata, { extension: "parquet", specId, partition })
   yield* sink.transaction.own(location)
   yield* sink.table.files.upload(location, path)
-  yield* onDisk(() => rm(path))
+  yield* onDisk(() => unlink(path))
   return { ...file, location }
 })
 

@@ -38,7 +38,7 @@ export const checkWhole = (manifest: ManifestFile, fileLength: number, entryCoun
 }
 
 export const selectEntries = (records: Records, options: SelectOptions): Selection => {
-  const { manifest, spec, partitionFilter, metricsFilter } = options
+  const { manifest, spec, partitionFilter, metricsFilter, rowLimit = Infinity } = options
 
   const status = named("status", statuses, records.number(0))
   const snapshotId = records.long(1)
@@ -105,10 +105,11 @@ export const selectEntries = (records: Records, options: SelectOptions): Selecti
   let prunedByMetrics = 0
   let prunedBytes = 0
   let rowsAssigned = 0
+  let rowsSelected = 0
   let lastPartition: PartitionSpec.Partition | undefined
   let partitionMatches = true
 
-  for (let row = 0; row < records.count; row++) {
+  for (let row = 0; row < records.count && rowsSelected < rowLimit; row++) {
     const entryStatus = status(row)
     // Entries that are left out still take their share of row ids.
     const rowOffset = assignsRowIds && entryStatus !== "deleted" && !hasFirstRowId(row) ? rowsAssigned : undefined
@@ -132,6 +133,7 @@ export const selectEntries = (records: Records, options: SelectOptions): Selecti
       continue
     }
     entries.push(entryAt(row, partition, rowOffset))
+    rowsSelected += view.recordCount
   }
   return { entries, prunedByPartition, prunedByMetrics, prunedBytes }
 }
