@@ -21,6 +21,4 @@ export const withSpan = <A, E, R>(
 
 /** Adds to the span of {@link withSpan}, if it made one. */
 export const annotate = (attributes: () => Attributes): Effect.Effect<void> =>
-  Effect.tracerWith((tracer) =>
-    tracer === idle ? Effect.void : Effect.annotateCurrentSpan(attributes())
-  )
+  Effect.tracerWith((tracer) => (tracer === idle ? Effect.void : Effect.annotateCurrentSpan(attributes())))

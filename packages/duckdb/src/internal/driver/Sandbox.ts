@@ -134,7 +134,9 @@ const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray
 
 const rowsOf = (pages: Pages): Rows => ({
   columns: pages.columns,
-  batches: pages.first.isLast ? Results.whole(Effect.succeed(pages.first.batches)) : streamOf(pages, ({ batches }) => batches)
+  batches: pages.first.isLast
+    ? Results.whole(Effect.succeed(pages.first.batches))
+    : streamOf(pages, ({ batches }) => batches)
 })
 
 const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, timezone: string): Sandbox => {

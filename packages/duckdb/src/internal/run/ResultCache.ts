@@ -114,9 +114,9 @@ const keeping = (
   return whole === undefined
     ? Effect.succeed({ columns, write, batches: Stream.concat(Stream.map(batches, note), Stream.execute(end)) })
     : Effect.flatMap(whole, (all) => {
- all.forEach(note)
- return Effect.as(end, { columns, write, batches })
-})
+        all.forEach(note)
+        return Effect.as(end, { columns, write, batches })
+      })
 }
 
 /** Answers from the cache, or else by `compute`. The catalog has just granted the binding's tables to this caller. */
