@@ -3,7 +3,7 @@ import { Export, sql, Write } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
 import { SqlCatalog } from "@effect-iceberg/sql-catalog"
 import { Effect, Layer, Stream } from "effect"
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { gzipSync } from "node:zlib"
@@ -143,6 +143,7 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
     [`${clean}Total,,,1234.25,,,\n`, /totals.*--footer-rows/],
     [clean.replace("\n", "\n,,,EUR,,,\n"), /units/],
     [clean.slice(header.length + 1), /data rather than a header.*--columns/],
+    [`${clean}\n\ufeff${clean}`, /line 5 of .* repeats the header/],
     ["a,A\n1,2\n", /two columns named a/],
     ["", /is empty/]
   ])("%#", (content, message) =>
@@ -180,7 +181,7 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
     inLake(function* () {
       yield* run("CREATE TABLE t (k INT, d DECIMAL(30, 2))")
       expect(yield* refusal("t", saved('{"k":1}\n\n{"k":"x"}\n', "ndjson"))).toMatch(/at k: line 3 of/)
-      expect(yield* refusal("t", saved('[{"k":1},{"d":12345678901234567890.12}]', "json"))).toMatch(/at d: record 2 of/)
+      expect(yield* refusal("t", saved('[{"k":1},{"d":1.0000000000000000001}]', "json"))).toMatch(/at d: record 2 of/)
       expect(yield* refusal("t", saved('[{"k":1},2]', "json"))).toMatch(/record 2 of .* not a JSON object/)
       expect(yield* refusal("t", saved('{"k":1}\n{"k":}\n', "ndjson"))).toMatch(/not valid JSON, near line 2/)
       expect(yield* refusal("t", saved('[{"k":1,"z":2}]', "json"))).toMatch(/column z.*--ignore-unknown-columns/)
@@ -222,7 +223,65 @@ describe("a file that its first rows misrepresent", () => {
       yield* run("CREATE TABLE t (k INT, v DOUBLE)")
       expect(yield* refusal("t", saved("k;v\n1;5\n2;1.234\n"))).toMatch(/--decimal-separator/)
       expect(yield* refusal("t", saved("k,v\n1,5\n2.5,1\n"))).toMatch(/at k: line 3/)
+      expect(yield* refusal("u", saved("k,v\na,b\nk,v\n"))).toMatch(/line 3 of .* repeats the header/)
       expect(yield* cells("SELECT count(*) FROM t")).toEqual([[0n]])
+    })
+  )
+})
+
+describe("JSON", () => {
+  const json = (text) => saved(text, "ndjson")
+
+  it(
+    "keeps every digit of its numbers",
+    inLake(function* () {
+      const long = "12345678901234567890.12"
+      const text = String.raw`{"x":1.10,"y":"\\\":1.10"}`
+      yield* run("CREATE TABLE t (d DECIMAL(30, 2), l DECIMAL(30, 2)[], s TEXT, o TEXT, f DOUBLE)")
+      yield* Write.import("t", [
+        json(`{"d":${long},"l":[-${long}, 1E2],"s":1.10,"f":-Infinity,"o":${text}}`),
+        saved(`l\n[${long}]\n`)
+      ])
+      expect(yield* cells("FROM t ORDER BY d")).toEqual([
+        [long, [`-${long}`, "100.00"], "1.10", text, -Infinity],
+        [null, [long], null, null, null]
+      ])
+      yield* Write.import("u", json(`{"long":${long},"short":1.50}`))
+      expect(yield* cells("FROM u")).toEqual([[long, 1.5]])
+      expect(yield* refusal("v", json('{"o":[0.5,9007199254740993]}'))).toMatch(/at o: line 1/)
+    })
+  )
+
+  it(
+    "is refused where one of its values would be lost or misread",
+    inLake(function* () {
+      yield* run(
+        "CREATE TABLE t (k DOUBLE, s STRUCT(a INT), m MAP(INT, INT), v VARIANT) WITH ('format-version' = '3')"
+      )
+      for (const [text, message] of [
+        ['{"k":1}\n{"k":1,"k":2}', /line 2 of .* a key twice/],
+        ['{"s":{"a":1,"A":2}}', /at s: line 1/],
+        ['{"m":{"1":1,"01":2}}', /at m: line 1/],
+        ['{"v":[{"a":1,"a":2}]}', /at v: line 1/],
+        ['{"v":[123456789012345678901234]}', /at v: line 1/],
+        ['{"k":1.234}\n{"k":"1,5"}', /Column k of .* decimal comma/],
+        [`{"v":"${"x".repeat(33 * 2 ** 20)}"}`, /^[^/]*\/f\d+.ndjson has an object of more than 16 MiB$/]
+      ]) {
+        expect(yield* refusal("t", json(text))).toMatch(message)
+      }
+      yield* Write.import("t", json('{"v":{"a":1.50,"A":[9007199254740993,"\\":"]}}'))
+      expect(yield* cells("SELECT v::JSON::TEXT FROM t")).toEqual([[expect.stringContaining('"a":1.5')]])
+    })
+  )
+
+  it(
+    "does not clear, in an upsert, what only some objects leave out",
+    inLake(function* () {
+      yield* run("CREATE TABLE t AS SELECT 1 AS k, 'kept' AS a")
+      const [file, upsert] = [json('{"k":1}\n{"k":2,"a":"new"}'), { mode: "upsert", keys: ["k"] }]
+      expect(yield* refusal("t", file, upsert)).toMatch(/lack the key a.*--exact/)
+      yield* Write.import("t", file, { ...upsert, exact: true })
+      expect(yield* cells("SELECT a FROM t ORDER BY k")).toEqual([[null], ["new"]])
     })
   )
 })
@@ -323,6 +382,19 @@ describe("Parquet in place", () => {
       ).toMatch(/name k stands for another column/)
       yield* run("DROP TABLE t PURGE")
       expect([first, second].map(existsSync)).toEqual([true, true])
+    })
+  )
+
+  it(
+    "is refused in the folders whose files maintenance deletes",
+    inWarehouse(function* () {
+      yield* run("CREATE TABLE t AS SELECT 1 AS k")
+      const home = (yield* load("t")).metadata.location.replace(/^file:/, "")
+      for (const inner of ["data", "data/more", "metadata"]) {
+        const path = join(home, inner, `${crypto.randomUUID()}.parquet`)
+        cpSync(yield* parquetOf("SELECT 2 AS k"), path)
+        expect(yield* refusal("t", path, inPlace)).toMatch(/among the table's own files/)
+      }
     })
   )
 

@@ -146,6 +146,11 @@ layer(Lakehouse.layer, { excludeTestServices: true })("a typed table", (it) => {
       yield* Before.append([{ id: 1, nick: "al", fax: "1", home: { zip: 7 } }])
 
       expect(yield* messageOf(After.evolve())).toMatch(/has no nick.*has no fax.*have no name/)
+      expect(yield* messageOf(Before.evolve({ rename: { nick: "fax", fax: "nick" } }))).toContain("cannot trade names")
+      const merged = TypedTable.make("shop.people", Schema.Struct({ id: small, fax: Schema.String }))
+      expect(yield* messageOf(merged.evolve({ rename: { nick: "fax" }, drop: ["fax", "home"] }))).toContain(
+        "nick cannot be renamed to fax, which is stored too"
+      )
       const consent = { rename: { nick: "name" }, drop: ["fax"] }
       const steps = yield* After.diff(consent)
       expect(steps).toEqual([

@@ -22,6 +22,8 @@ export { requireColumn } from "../internal/actions/requireColumn.js"
 
 export { checkUnrestricted } from "../internal/commit/restricted.js"
 
+export { isInWrittenFolder } from "../internal/maintenance/ownFiles.js"
+
 /** Says that the engine has held this action's rows to the table's restrictions. A restricted table takes no other. */
 export const checked = (action: Action): Action => {
   checkedActions.add(action)

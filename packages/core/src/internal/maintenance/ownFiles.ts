@@ -29,6 +29,10 @@ export const checkDeletable = <R>(
 const liesIn = (folder: string, location: string): boolean =>
   !location.split("/").includes("..") && placeOf(location).startsWith(placeOf(`${folder}/`))
 
+/** Whether it lies where the table's writers put their files. */
+export const isInWrittenFolder = (metadata: TableMetadata, location: string): boolean =>
+  liesIn(dataFolder(metadata), location) || liesIn(metadataFolder(metadata), location)
+
 /** A file outside the table's folders, or one that was added in place, may be someone else's. */
 export const isOwnedBy = (metadata: TableMetadata): ((location: string) => boolean) => {
   const folders = [metadata.location, dataFolder(metadata), metadataFolder(metadata)]
@@ -54,9 +58,8 @@ export const wasWrittenFor = (metadata: TableMetadata, location: string): boolea
  */
 export const isLeftoverOf = (metadata: TableMetadata, force: boolean | undefined): ((location: string) => boolean) => {
   const isNamedAfterTable = metadata.tableUuid !== undefined && metadata.location.endsWith(metadata.tableUuid)
-  const folders = [dataFolder(metadata), metadataFolder(metadata)]
   const isInPlace = InPlace.holds(metadata.properties)
   const isWritersOwn = (location: string): boolean =>
-    folders.some((folder) => liesIn(folder, location)) && (force || hasUuid(location) || isMetadataFile(location))
+    isInWrittenFolder(metadata, location) && (force || hasUuid(location) || isMetadataFile(location))
   return (location) => (force || !isInPlace(location)) && (isNamedAfterTable || isWritersOwn(location))
 }

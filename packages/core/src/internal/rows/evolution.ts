@@ -63,17 +63,34 @@ export const difference = (
     parent: Path
   ): void => {
     const isStored = (name: string): boolean => has.some((field) => field.name === name)
+    const newNameOf = (name: string): string | undefined => {
+      const dotted = [...old, name].join(".")
+      return Object.hasOwn(rename, dotted) ? rename[dotted] : undefined
+    }
+    /** Such renames look the same before and after, so nothing shows whether they were made. */
+    const goesRound = (name: string): boolean => {
+      const seen = new Set<string>()
+      for (let next = newNameOf(name); next !== undefined && isStored(next) && !seen.has(next); next = newNameOf(next))
+        seen.add(next)
+      return seen.size > 1 && seen.has(name)
+    }
     const matched = new Set<string>()
     for (const field of has) {
       const dotted = [...old, field.name].join(".")
-      const renamed = Object.hasOwn(rename, dotted) ? rename[dotted] : undefined
+      const renamed = newNameOf(field.name)
+      if (goesRound(field.name)) problems.push(`${dotted} and ${renamed} cannot trade names in one step`)
       // Once the new name is stored, the rename has been made, and the old name may be a new column's.
       const name = renamed === undefined || isStored(renamed) ? field.name : renamed
       const twin = wants.find((one) => one.name === name)
       if (twin === undefined) {
         drops.push({ kind: "drop", column: [...parent, field.name] })
-        if (!drop.includes(dotted))
-          problems.push(`the schema has no ${dotted}: name it in rename, or in drop to lose its values`)
+        if (!drop.includes(dotted)) {
+          problems.push(
+            renamed !== undefined && isStored(renamed)
+              ? `${dotted} cannot be renamed to ${renamed}, which is stored too: free that name in an earlier step`
+              : `the schema has no ${dotted}: name it in rename, or in drop to lose its values`
+          )
+        }
         continue
       }
       if (name !== field.name) changes.push({ kind: "rename", column: [...parent, field.name], to: name })

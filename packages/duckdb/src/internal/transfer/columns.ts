@@ -25,6 +25,8 @@ export interface TextColumn extends Named {
   readonly json?: string
   /** What the format itself says of its type: all of it, or that it is some number, or a string that may be a date. */
   readonly declared?: Type.Type | "number" | "string"
+  /** Some rows lack it, which is not the same as NULL. Known only for an upsert. */
+  readonly isSparse?: boolean
   /** It has no name of its own, so it counts only if it holds values. */
   readonly isUnnamed?: boolean
 }

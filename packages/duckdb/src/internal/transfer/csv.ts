@@ -36,6 +36,14 @@ const fieldNames = (count: number): ReadonlyArray<string> => Array.from({ length
 const trimmed = (field: string): string =>
   `CASE WHEN ${field} < '!' OR ends_with(${field}, ' ') THEN nullif(trim(${field}), '') ELSE ${field} END`
 
+/** Whether a row is the header again, as where files were joined. A byte-order mark then stands before its first name. */
+const holdsNames = ([first = "", ...rest]: Fields): string => {
+  const others = rest.map((name, index) => `trim(coalesce(c${index + 1}, '')) = ${quoteText(name)}`)
+  const isFirst = `trim(coalesce(c0, ''), ' "' || chr(65279)) = ${quoteText(first)}`
+  // Nearly every row fails the cheap test.
+  return `CASE WHEN contains(c0, ${quoteText(first)}) OR c0 IS NULL THEN ${[isFirst, ...others].join(" AND ")} ELSE false END`
+}
+
 /** The padded parsers have one field more, to show a row that is too long. */
 const readSql = (path: string, { delimiter, skip, width }: Layout, parser: Parser, isExact = false): string => {
   const columns = fieldNames(parser === "strict" ? width : width + 1).map((name) => `${name}: 'VARCHAR'`)
@@ -157,20 +165,21 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
   const numberedBy = (from: string, parser: Parser): string =>
     // On one thread, DuckDB ends the file at a quote that is not closed, with a row that lacks fields or has none.
     `FROM (SELECT *, row_number() OVER () AS ordinal FROM ${readSql(from, layout, parser)}) WHERE c0 IS NULL OR ${isFilled(padded)}`
+  const isHeader = exact || options.columns !== undefined || names.length < 2 ? "false" : holdsNames(names)
+  // A hasty reading fails there, so that the careful one can say why.
+  const isData = `CASE WHEN ${!isCareful} AND ${isHeader} THEN error('A row repeats the header') ELSE ${isFilled(fields)} END`
   const rowsBy = (from: string, parser: Parser): string =>
-    parser === "strict"
-      ? `FROM ${readSql(from, layout, parser, exact)} WHERE ${isFilled(fields)}`
-      : numberedBy(from, parser)
+    parser === "strict" ? `FROM ${readSql(from, layout, parser, exact)} WHERE ${isData}` : numberedBy(from, parser)
 
   const count = (parser: Parser) =>
-    Effect.map(sandbox.rows(`SELECT count(*) AS count FROM (${rowsBy(path, parser)})`), ([row]) => ({
-      parser,
-      count: Number(row?.["count"])
-    }))
+    Effect.map(
+      sandbox.rows(`SELECT count(*) AS count, bool_or(${isHeader}) AS repeats FROM (${rowsBy(path, parser)})`),
+      ([row]) => ({ parser, count: Number(row?.["count"]), repeatsHeader: row?.["repeats"] === true })
+    )
   const isOf = (pattern: RegExp) => (error: QueryError) =>
     !exact && error instanceof ExecutionFailure && pattern.test(error.reason)
   const found = !isCareful
-    ? { parser: "strict" as const, count: Infinity }
+    ? { parser: "strict" as const, count: Infinity, repeatsHeader: false }
     : yield* count("strict").pipe(
         Effect.catchIf(isOf(/Expected Number of Columns/), () => count("padded")),
         Effect.catchIf(isOf(/invalid state/), () => count("lax"))
@@ -212,6 +221,15 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
     // These parsers may also stop at such a quote without a word, so every line has to be in some row.
     const unread = yield* lineWithText(file, layout.skip, (yield* extent(sandbox, path)) + 1)
     if (unread !== undefined) return yield* refuse(`line ${unread}`)
+  }
+
+  if (found.repeatsHeader) {
+    const [again] = yield* sandbox.rows(`SELECT ordinal FROM (${numbered(path)}) WHERE ${isHeader} LIMIT 1`)
+    if (again !== undefined) {
+      const place = yield* placeOf(sandbox, path, Number(again["ordinal"]))
+      const reason = `${place} of ${file.label} repeats the header. Import joined files as several, or keep the row with ${option("exact")}`
+      return yield* new RowMismatch({ during: "write", reason })
+    }
   }
 
   const columns = names.map((name, index): TextColumn => {

@@ -119,11 +119,11 @@ export const fit = (
         continue
       }
       const spelling = spellings.get(column) ?? { decimalSeparator: ".", dateOrder: undefined, dateFormat }
-      const manner = { ...spelling, isInferred: inferred.has(column), mayBeRounded: column.declared === "number" }
+      const manner = { ...spelling, isInferred: inferred.has(column) }
       const isNested = !Type.isPrimitive(type) || Type.isVariant(type)
       const fitted =
         isNested && column.json !== undefined
-          ? fromJson(column.json, field, { ...manner, mayBeRounded: true })
+          ? fromJson(column.json, field, manner)
           : fromText(type.kind === "string" ? column.sql : `nullif(${column.sql}, '')`, field, manner)
       misfits.push(fitted.misfits)
 

@@ -19,7 +19,7 @@ import { examineJson } from "./json.js"
 import { inferSchema } from "./newTable.js"
 import { examineParquet } from "./parquet.js"
 import { hasSpelling, type Profile, profile, spellingsOf } from "./profile.js"
-import { gather, lend, type LocalFile } from "./sources.js"
+import { gather, lend, type LocalFile, option } from "./sources.js"
 
 interface Examined {
   readonly rows: FileRows
@@ -75,14 +75,23 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
 
   const fitTo = Effect.fnUntraced(function* (fields: ReadonlyArray<Type.Field>, { columns, profiles, rows }: Examined) {
     const matches = yield* match(rows.file.label, columns, fields, options)
+    const sparse = matches.find(({ column }) => column.kind === "text" && column.isSparse)
+    if (sparse !== undefined && forNewTable === undefined && !options.exact) {
+      return yield* new Invalid({
+        reason: `Some objects of ${rows.file.label} lack the key ${sparse.column.name}, so an upsert would clear it. If that is meant, give ${option("exact")}`
+      })
+    }
     const texts = matches.flatMap(({ column, field }) =>
       column.kind === "text" ? { column, type: field.type, found: profiles.get(column) ?? nothing } : []
     )
     const typed = Object.keys(options.types ?? {}).map((name) => ({ name }))
+    // No profile looks within a nested value.
+    const isGuessed = (column: Column): boolean =>
+      !isCareful || (column.kind === "text" && typeof column.declared === "object")
     const assumptions = {
       spellings: yield* spellingsOf(rows, texts, options),
       inferred: new Set(
-        isCareful || forNewTable === undefined ? [] : columns.filter(({ name }) => !fieldFor(typed, name))
+        forNewTable === undefined ? [] : columns.filter((column) => isGuessed(column) && !fieldFor(typed, column.name))
       ),
       empty: rows.columns.filter((column) => !columns.includes(column))
     }

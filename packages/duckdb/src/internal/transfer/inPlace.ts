@@ -73,6 +73,13 @@ export const inPlace = <E, R>(
         const { table } = target
         yield* RowChanges.checkUnrestricted(table, "add files in place to")
         const { metadata } = table
+        const amongOwn = locations.find((location) => RowChanges.isInWrittenFolder(metadata, location))
+        if (amongOwn !== undefined) {
+          return yield* notInPlace(
+            amongOwn,
+            "it lies among the table's own files, which maintenance deletes. Move it to a folder of its own"
+          )
+        }
         const tableSchema = TableMetadata.currentSchema(metadata)
         const known = yield* NameMapping.fromProperties(metadata.properties)
         let mapping = NameMapping.update(known ?? [], tableSchema)

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { quoteText } from "../sql/types.js"
 import { type Examination, type FileRows, lineNumber, type TextColumn, withoutNulls } from "./columns.js"
+import { markNumbers, unmark } from "./jsonNumbers.js"
 import type { LocalFile } from "./sources.js"
 
 const numbers = new Map<unknown, Type.Type>([
@@ -29,6 +30,9 @@ const pointerTo = (key: string): string => quoteText(`/${key.replaceAll("~", "~0
 const explainFor =
   ({ label }: LocalFile) =>
   (error: QueryError): QueryError => {
+    if (error instanceof ExecutionFailure && error.reason.includes("maximum_object_size")) {
+      return new Invalid({ reason: `${label} has an object of more than 16 MiB` })
+    }
     const found =
       error instanceof ExecutionFailure && /Malformed JSON.* in (line|record\/value) (\d+): ([^.]*)/.exec(error.reason)
     if (!found) return error
@@ -48,21 +52,31 @@ const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: E
         )
       : Effect.succeed(`record ${ordinal}`)
 
+  const withKeys = `(SELECT json, json_keys(json) AS keys FROM ${read(path)})`
+  const flaw = `CASE WHEN NOT starts_with(json, '{') THEN 'is not a JSON object' WHEN list_unique(keys) < len(keys) THEN 'has a key twice' END`
   const [all] = yield* sandbox.rows(
-    `SELECT CAST(json_group_structure(json) AS VARCHAR) AS structure, bool_and(starts_with(json, '{')) AS "areObjects" FROM ${read(path)}`
+    `SELECT CAST(json_group_structure(json) AS VARCHAR) AS structure, count(*) AS count, count(${flaw}) AS flaws FROM ${withKeys}`
   )
-  if (all?.["areObjects"] === false) {
+  if (Number(all?.["flaws"]) > 0) {
     const [odd] = yield* sandbox.rows(
-      `FROM (SELECT row_number() OVER () AS ordinal, json FROM ${read(path)}) WHERE NOT starts_with(json, '{') LIMIT 1`
+      `FROM (SELECT row_number() OVER () AS ordinal, ${flaw} AS flaw FROM ${withKeys}) WHERE flaw IS NOT NULL LIMIT 1`
     )
     const place = yield* placeOf(sandbox, path, Number(odd?.["ordinal"]))
-    return yield* new RowMismatch({ during: "write", reason: `${place} of ${file.label} is not a JSON object` })
+    return yield* new RowMismatch({ during: "write", reason: `${place} of ${file.label} ${String(odd?.["flaw"])}` })
   }
   const structure: unknown = typeof all?.["structure"] === "string" ? JSON.parse(all["structure"]) : undefined
   const members = Predicate.isRecord(structure) ? Object.entries(structure) : []
 
+  const sparse =
+    options.mode === "upsert"
+      ? yield* sandbox.rows(
+          `SELECT key FROM (SELECT unnest(keys) AS key FROM ${withKeys}) GROUP BY key HAVING count(*) < ${Number(all?.["count"])}`
+        )
+      : []
+
   const columns = members.map(([name, member], index): TextColumn => {
-    const raw = `cells[${index + 1}]`
+    const cell = `cells[${index + 1}]`
+    const raw = member === "VARCHAR" ? cell : `(${unmark(cell)})`
     const declared = numbers.has(member) ? "number" : member === "VARCHAR" ? "string" : typeOf(member)
     return {
       kind: "text",
@@ -70,19 +84,21 @@ const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: E
       raw,
       sql: withoutNulls(raw, options.nulls),
       json: `json_extract(json, ${pointerTo(name)})`,
-      declared
+      declared,
+      isSparse: sparse.some(({ key }) => key === name)
     }
   })
   const cells =
     members.length === 0
       ? "NULL"
       : `json_extract_string(json, [${members.map(([name]) => pointerTo(name)).join(", ")}])`
+  const exact = (from: string): string => `(SELECT ${markNumbers("json")} AS json FROM ${read(from)})`
   return {
     file,
     columns,
     usualSeparator: ".",
-    rows: (from) => `SELECT json, ${cells} AS cells FROM ${read(from)}`,
-    numbered: (from) => `SELECT json, ${cells} AS cells, row_number() OVER () AS ordinal FROM ${read(from)}`,
+    rows: (from) => `SELECT json, ${cells} AS cells FROM ${exact(from)}`,
+    numbered: (from) => `SELECT json, ${cells} AS cells, row_number() OVER () AS ordinal FROM ${exact(from)}`,
     placeOf,
     explain: explainFor(file)
   } satisfies FileRows

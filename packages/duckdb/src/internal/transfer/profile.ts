@@ -198,6 +198,10 @@ export const spellingsOf = (
                 ["onlyPoint", "."],
                 ["onlyComma", ","]
               ] as const))
+        // Among values of several kinds, the point of a JSON number would pass for one of thousands.
+        if (shown === "," && typeof column.declared === "object" && found.has("eitherSeparator")) {
+          return yield* doubt("has numbers beside strings with a decimal comma: write all of them in one way")
+        }
         // 1.234 is taken as it stands where points are usual, but 1,234 never is.
         const separator = shown ?? (found.has("withComma") ? undefined : usualSeparator)
         if (separator === "both" || (separator === undefined && found.has("eitherSeparator"))) {

@@ -1,6 +1,7 @@
 /** SQL that fits the text of a file to a column's type. DuckDB's own casts would round, cut and guess. */
 import * as Type from "@effect-iceberg/format/Type"
 import { foldSql } from "./columns.js"
+import { markedNumbers, markNumbers, unmark } from "./jsonNumbers.js"
 import { fold } from "../sql/names.js"
 import { literalSql, quoteName, quoteText, typeSql } from "../sql/types.js"
 import * as Spellings from "./spellings.js"
@@ -9,8 +10,6 @@ import { letting, matches, type Spelling } from "./spellings.js"
 export interface Manner extends Spelling {
   /** The type was chosen by some of the values, so a value that would have led to another does not fit. */
   readonly isInferred: boolean
-  /** Its numbers have been through a double, as those of JSON have. */
-  readonly mayBeRounded: boolean
 }
 
 /** The value, and whether the text does not fit, in which case the value means nothing. */
@@ -48,8 +47,7 @@ const number = (text: string, type: Type.Primitive, manner: Manner): string => {
   const scale = type.kind === "decimal" ? type.scale : 0
   return letting("digits", allowed, (digits) => {
     const isExact = `${Spellings.scaleOf(digits)} <= ${scale}`
-    const isIntact = `(${Spellings.digitsOf(digits)} <= 15 OR ${matches(digits, String.raw`[+-]?\d+`)} OR NOT ${manner.mayBeRounded})`
-    return when(`${isExact} AND ${isIntact}`, tryCast(tryCast(digits, Type.decimal(38, scale)), type))
+    return when(isExact, tryCast(tryCast(digits, Type.decimal(38, scale)), type))
   })
 }
 
@@ -111,7 +109,19 @@ const primitive = (text: string, type: Type.Primitive, manner: Manner): string =
 const anyOf = (list: string, item: string, condition: string): string =>
   `coalesce(list_bool_or(list_transform(${list}, lambda ${item}: ${condition})), false)`
 
-/** `json` is of the type JSON. */
+const hasRepeats = (list: string): string => `list_unique(${list}) < len(${list})`
+
+/** A variant keeps one value of a repeated key, and makes a double of any number but an integer of 64 bits. */
+const toVariant = (json: string): Fitted => {
+  const value = `CAST(CAST(${unmark(json)} AS JSON) AS VARIANT)`
+  const keysIn = (text: string): string => `len(string_split(${text}, '":'))`
+  const isLong = `${matches("numeral", String.raw`-?\d+`)} AND TRY_CAST(numeral AS BIGINT) IS NOT NULL`
+  const isRounded = `NOT (${isLong} OR ${isNotFinite("numeral")}) AND (${isTooPrecise("numeral")} OR NOT isfinite(TRY_CAST(numeral AS DOUBLE)))`
+  const losesKeys = `${keysIn(`json(${json})`)} > ${keysIn(`json(CAST(${value} AS JSON))`)}`
+  return { value, misfits: `(${losesKeys} OR ${anyOf(markedNumbers(json), "numeral", isRounded)})` }
+}
+
+/** `json` has been through {@link markNumbers}. */
 export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitted => {
   const { type } = field
   const isNull = `coalesce(json_type(${json}) = 'NULL', true)`
@@ -119,9 +129,12 @@ export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitte
     value: when(`NOT ${isNull}`, value),
     misfits: `CASE WHEN ${isNull} THEN ${field.required} ${kind === undefined ? "" : `WHEN json_type(${json}) <> '${kind}' THEN true`} ELSE ${misfits} END`
   })
-  if (Type.isVariant(type)) return checked(undefined, `CAST(${json} AS VARIANT)`, "false")
+  if (Type.isVariant(type)) {
+    const { misfits, value } = toVariant(json)
+    return checked(undefined, value, misfits)
+  }
   if (Type.isPrimitive(type)) {
-    const value = letting("cell", `(${json} ->> '$')`, (text) => primitive(text, type, manner))
+    const value = letting("cell", letting("written", `(${json} ->> '$')`, unmark), (text) => primitive(text, type, manner))
     return checked(undefined, value, `${value} IS NULL`)
   }
 
@@ -136,8 +149,9 @@ export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitte
   if (type.kind === "map") {
     const key = fromJson(`to_json(${item})`, type.key, manner)
     const entry = fromJson(item, type.value, manner)
-    const value = `map(list_transform(${keys}, lambda ${item}: ${key.value}), list_transform(${values}, lambda ${item}: ${entry.value}))`
-    return checked("OBJECT", value, `(${anyOf(keys, item, key.misfits)} OR ${anyOf(values, item, entry.misfits)})`)
+    const fittedKeys = `list_transform(${keys}, lambda ${item}: ${key.value})`
+    const value = `map(${fittedKeys}, list_transform(${values}, lambda ${item}: ${entry.value}))`
+    return checked("OBJECT", value, `(${anyOf(keys, item, key.misfits)} OR ${hasRepeats(fittedKeys)} OR ${anyOf(values, item, entry.misfits)})`)
   }
 
   const folded = `list_transform(${keys}, lambda name: ${foldSql("name")})`
@@ -155,7 +169,7 @@ export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitte
   return checked(
     "OBJECT",
     `struct_pack(${members.map(({ value }) => value).join(", ")})`,
-    `(NOT list_has_all([${known}], ${folded}) OR ${members.map(({ misfits }) => misfits).join(" OR ")})`
+    `(NOT list_has_all([${known}], ${folded}) OR ${hasRepeats(folded)} OR ${members.map(({ misfits }) => misfits).join(" OR ")})`
   )
 }
 
@@ -166,12 +180,10 @@ export const fromText = (text: string, field: Type.Field, manner: Manner): Fitte
     const value = type.kind === "string" ? text : letting("cell", text, (cell) => primitive(cell, type, manner))
     return { value, misfits: `CASE WHEN ${text} IS NULL THEN ${field.required} ELSE ${value} IS NULL END` }
   }
-  const { misfits, value } = fromJson(`TRY_CAST(${text} AS JSON)`, field, {
-    ...manner,
-    decimalSeparator: ".",
-    mayBeRounded: true
-  })
-  return { value, misfits: `(NOT coalesce(json_valid(${text}), true) OR ${misfits})` }
+  const { misfits, value } = fromJson("document", field, { ...manner, decimalSeparator: "." })
+  const parsed = (body: string): string =>
+    letting("document", letting("valid", `TRY_CAST(${text} AS JSON)`, markNumbers), () => body)
+  return { value: parsed(value), misfits: `(NOT coalesce(json_valid(${text}), true) OR ${parsed(misfits)})` }
 }
 
 /**
@@ -192,7 +204,7 @@ export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Mann
     case "long":
       return printsAlike
     case "decimal": {
-      if (!hasPoint || manner.mayBeRounded) return undefined
+      if (!hasPoint) return undefined
       const isShort = matches(
         raw,
         String.raw`-?(0|[1-9]\d*)` + (type.scale > 0 ? String.raw`(\.\d{1,${type.scale}})?` : "")
