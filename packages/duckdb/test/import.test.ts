@@ -144,6 +144,11 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
     [clean.replace("\n", "\n,,,EUR,,,\n"), /units/],
     [clean.slice(header.length + 1), /data rather than a header.*--columns/],
     [`${clean}\n\ufeff${clean}`, /line 5 of .* repeats the header/],
+    ["name\nDoe, John\nRoe, Jane\n", /could be a title or the header.*--skip-lines/],
+    ["name, first;total, EUR\nx, y;1,5\nz, w;2,5\n", /what separates.*--delimiter/],
+    ['weight,sizes\n1.234,"1,5"\n', /Column weight of .*--decimal-separator/],
+    [`${clean}Total,,,1234.25,,,\nExported today,,,,,,\n`, /totals.*--footer-rows\) 2/],
+    [Buffer.from("a,b\n1,2\n", "utf16le"), /not UTF-8.*--encoding/],
     ["a,A\n1,2\n", /two columns named a/],
     ["", /is empty/]
   ])("%#", (content, message) =>
@@ -157,6 +162,8 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
     ["INT", "1e2", 100, "1.5"],
     ["INT", "12.0", 12, "3000000000"],
     ["DECIMAL(5, 2)", "1.500", "1.50", "1.005"],
+    ["DECIMAL(5, 2)", "0E-8", "0.00", "1E-8"],
+    ["DOUBLE[]", "[1.5]", [1.5], '"[""1,234""]"'],
     ["DOUBLE", "NaN", NaN, "1e400"],
     ["DATE", "2026/1/2 00:00", "2026-01-02", "2026-01-02 10:00"],
     ["DATE", "31.01.2026", "2026-01-31", "01/02/03"],
@@ -255,9 +262,7 @@ describe("JSON", () => {
   it(
     "is refused where one of its values would be lost or misread",
     inLake(function* () {
-      yield* run(
-        "CREATE TABLE t (k DOUBLE, s STRUCT(a INT), m MAP(INT, INT), v VARIANT) WITH ('format-version' = '3')"
-      )
+      yield* run("CREATE TABLE t (k DOUBLE, s STRUCT(a INT), m MAP(INT, INT), v VARIANT) WITH ('format-version' = '3')")
       for (const [text, message] of [
         ['{"k":1}\n{"k":1,"k":2}', /line 2 of .* a key twice/],
         ['{"s":{"a":1,"A":2}}', /at s: line 1/],
@@ -306,6 +311,15 @@ it(
       [2n, null, { x: [2.5], y: true }, "7.00"],
       [4n, null, null, null]
     ])
+  })
+)
+
+it(
+  "a title above a table of text is passed over where an empty line or the table's columns show it",
+  inLake(function* () {
+    yield* Write.import("t", saved("People\n\nlast,first\nDoe,John\n"))
+    yield* Write.import("t", saved("People\nlast,first\nRoe,Jane\n"))
+    expect(yield* cells("SELECT last FROM t ORDER BY 1")).toEqual([["Doe"], ["Roe"]])
   })
 )
 

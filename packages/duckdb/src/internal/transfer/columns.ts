@@ -43,6 +43,8 @@ export interface FileRows {
   readonly columns: ReadonlyArray<Column>
   /** Where the values leave it open, and there is a usual one. */
   readonly usualSeparator: "." | undefined
+  /** Why the columns' names may be the wrong ones. Those of a table settle that. */
+  readonly doubtOfNames?: string | undefined
   /** A query for the rows of the file, which the sandbox has under this path. */
   readonly rows: (path: string) => string
   /** The same rows, with the `ordinal` that {@link FileRows.placeOf} takes. It may be slower. */

@@ -8,7 +8,7 @@ import type { Sandbox } from "../driver/Sandbox.js"
 import { mebibyte } from "../limits.js"
 import { quoteText } from "../sql/types.js"
 import { type Examination, type FileRows, lineNumber, type TextColumn, withoutNulls } from "./columns.js"
-import { doubtAbout, type Fields, headerIndex, isTotalsLine } from "./csvHeader.js"
+import { doubtAbout, type Fields, headerIndex, isTotalsLine, splitsOtherwise, standsOut } from "./csvHeader.js"
 import { type LocalFile, notUtf8, option, unreadable } from "./sources.js"
 
 /**
@@ -125,15 +125,25 @@ const findHeader = Effect.fnUntraced(function* (examination: Examination) {
   // DuckDB gives no row for an empty line, but counts it among those to skip. A break within quotes counts for neither.
   const passed = raw.slice(0, index + 1).flat()
   const lastLine = (yield* lineWithText(file, skip, index + 1 + breaksIn(passed, /[\r\n]+/g))) ?? skip + 1
-  if (header.length === 1 && /[;\t|]/.test(header[0] ?? "") && options.delimiter === undefined) {
+  const below = rows.slice(index + 1)
+  if (header.some((name) => name.includes("\0"))) return yield* notUtf8(file.label)
+  if (options.delimiter === undefined && splitsOtherwise(header, below)) {
     const reason = `The rows of ${file.label} do not show what separates their fields, perhaps for a quote that is not closed: give the ${option("delimiter")}`
     return yield* new Invalid({ reason })
   }
-  const doubt = options.skipLines === undefined ? doubtAbout(header, rows.slice(index + 1)) : undefined
+  const doubt = options.skipLines === undefined ? doubtAbout(header, below) : undefined
   if (doubt !== undefined)
     return yield* new Invalid({ reason: `Line ${lastLine} of ${file.label} should name the columns, but ${doubt}` })
+  const isUnsure =
+    options.skipLines === undefined &&
+    rows[index - 1]?.some(Boolean) &&
+    !standsOut(header, below) &&
+    (yield* lineWithText(file, skip, index)) === lastLine - 1
   return {
     names: header,
+    doubtOfNames: isUnsure
+      ? `Line ${lastLine - 1} of ${file.label} could be a title or the header: give the number of lines above the header as ${option("skipLines")}`
+      : undefined,
     layout: { delimiter, skip: lastLine - breaksIn(passed, /\r\n|[\r\n]/g), width: header.length }
   }
 })
@@ -144,15 +154,17 @@ const checkNoTotals = Effect.fnUntraced(function* ({ label, path, size }: LocalF
     catch: unreadable(label)
   })
   const lines = tail.split(/[\r\n]+/).filter((line) => /[^\s,;|"]/.test(line))
-  if (lines.length < 3 || !isTotalsLine(lines.at(-1) ?? "")) return
-  const remedy = `Leave it out with ${option("footerRows")} 1, or keep it with 0`
-  return yield* new Invalid({ reason: `The last row of ${label} looks like totals. ${remedy}` })
+  // A note or two may follow the totals.
+  const count = lines.slice(2).slice(-3).reverse().findLastIndex(isTotalsLine) + 1
+  if (count === 0) return
+  const remedy = `Leave it out with ${option("footerRows")} ${count}, or keep it with 0`
+  return yield* new Invalid({ reason: `A row at the end of ${label} looks like totals. ${remedy}` })
 })
 
 const examine = Effect.fnUntraced(function* (examination: Examination) {
   const { file, isCareful, options, path, sandbox } = examination
   const { exact = false, footerRows } = options
-  const { layout, names } = yield* findHeader(examination)
+  const { doubtOfNames, layout, names } = yield* findHeader(examination)
   if (footerRows === undefined) yield* checkNoTotals(file)
 
   const fields = fieldNames(layout.width)
@@ -240,6 +252,7 @@ const examine = Effect.fnUntraced(function* (examination: Examination) {
   return {
     file,
     columns,
+    doubtOfNames,
     // Where semicolons part the fields, that is often because commas stand in numbers.
     usualSeparator: layout.delimiter === ";" ? undefined : ".",
     rows: (from) => `${rowsBy(from, parser)} ${limit}`,

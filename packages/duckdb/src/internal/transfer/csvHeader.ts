@@ -46,5 +46,18 @@ export const doubtAbout = (header: Fields, below: ReadonlyArray<Fields>): string
   return isSecondHeader ? `the row below it looks like units, or more of the header. ${remedy}` : undefined
 }
 
+/** Whether values below the row show that it is a header. In a table of text, any row could be. */
+export const standsOut = (header: Fields, below: ReadonlyArray<Fields>): boolean =>
+  header.some((name, at) => !looksLikeValue(name) && below.some((row) => looksLikeValue(row[at] ?? "")))
+
+/** Whether the rows would split just as evenly at something else. */
+export const splitsOtherwise = (header: Fields, below: ReadonlyArray<Fields>): boolean =>
+  [";", "\t", "|"].some((other) => {
+    const widthOf = (row: Fields): number => row.join("").split(other).length
+    const rows = below.filter((row) => filledIn(row) > 0)
+    const isEven = rows.length > 0 && rows.every((row) => widthOf(row) === widthOf(header))
+    return widthOf(header) > 1 && (header.length === 1 || isEven)
+  })
+
 export const isTotalsLine = (line: string): boolean =>
   /^[\s,;|"]*(?:grand |sub)?(?:totals?|totale|sum|summe|suma|gesamt):?"?\s*[,;|\t].*\d/i.test(line)

@@ -64,6 +64,8 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
       yield* engine.sandbox,
       ({ declared }) => typeof declared !== "object" || options.types !== undefined
     )
+    const [reason] = examined.flatMap(({ rows }) => rows.doubtOfNames ?? [])
+    if (reason !== undefined) return yield* new Invalid({ reason })
     const profiles = new Map(examined.flatMap((one) => [...one.profiles]))
     forNewTable = examined
     return yield* inferSchema(

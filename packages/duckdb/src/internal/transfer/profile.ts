@@ -10,7 +10,7 @@ import type { FileRows, TextColumn } from "./columns.js"
 import { option } from "./sources.js"
 import * as Spellings from "./spellings.js"
 import { letting, matches, type Spelling } from "./spellings.js"
-import { isNotFinite, isTooPrecise } from "./values.js"
+import { isNotFinite, isNumeric, isTooPrecise } from "./values.js"
 
 const traits = [
   ...(["text", "boolean", "number", "moment"] as const),
@@ -143,8 +143,6 @@ export const suggestedType = (found: Profile, declared: TextColumn["declared"]):
   return found.has("pastDecimal") ? Type.string : found.has("pastLong") ? Type.decimal(38, 0) : Type.long
 }
 
-const isNumeric = ({ kind }: Type.Type): boolean => ["int", "long", "float", "double", "decimal"].includes(kind)
-
 const isDated = ({ kind }: Type.Type): boolean => kind === "date" || kind.startsWith("timestamp")
 
 export const hasSpelling = (type: Type.Type): boolean => isNumeric(type) || isDated(type)
@@ -190,11 +188,14 @@ export const spellingsOf = (
         }
         spellings.set(column, { decimalSeparator: undefined, dateOrder: order, dateFormat })
       } else if (isNumeric(type)) {
+        // Where points are usual, the comma of another column may part a list, and says nothing of 1.234.
+        const isUsual = usualSeparator === "." && !found.has("withComma")
+        const isContested = isUsual && numbers.some((one) => one.has("onlyComma"))
         const shown =
           column.declared === "number"
             ? "."
             : (given ??
-              proven(found, numbers, [
+              proven(found, isContested ? [] : numbers, [
                 ["onlyPoint", "."],
                 ["onlyComma", ","]
               ] as const))
@@ -203,7 +204,7 @@ export const spellingsOf = (
           return yield* doubt("has numbers beside strings with a decimal comma: write all of them in one way")
         }
         // 1.234 is taken as it stands where points are usual, but 1,234 never is.
-        const separator = shown ?? (found.has("withComma") ? undefined : usualSeparator)
+        const separator = shown ?? (isUsual && !isContested ? "." : undefined)
         if (separator === "both" || (separator === undefined && found.has("eitherSeparator"))) {
           const problem =
             separator === "both"

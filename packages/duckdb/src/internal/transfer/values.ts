@@ -22,6 +22,8 @@ const tryCast = (text: string, type: Type.Type): string => `TRY_CAST(${text} AS 
 
 const when = (condition: string, value: string): string => `CASE WHEN ${condition} THEN ${value} END`
 
+export const isNumeric = ({ kind }: Type.Type): boolean => ["int", "long", "float", "double", "decimal"].includes(kind)
+
 export const isNotFinite = (text: string): string => matches(text, "(?i)[+-]?(nan|inf|infinity)")
 
 /** A double would not give these digits back, or they are a whole number that is only by chance a double. */
@@ -46,7 +48,7 @@ const number = (text: string, type: Type.Primitive, manner: Manner): string => {
   }
   const scale = type.kind === "decimal" ? type.scale : 0
   return letting("digits", allowed, (digits) => {
-    const isExact = `${Spellings.scaleOf(digits)} <= ${scale}`
+    const isExact = `(${Spellings.scaleOf(digits)} <= ${scale} OR ${Spellings.digitsOf(digits)} = 0)`
     return when(isExact, tryCast(tryCast(digits, Type.decimal(38, scale)), type))
   })
 }
@@ -134,7 +136,10 @@ export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitte
     return checked(undefined, value, misfits)
   }
   if (Type.isPrimitive(type)) {
-    const value = letting("cell", letting("written", `(${json} ->> '$')`, unmark), (text) => primitive(text, type, manner))
+    // No profile looks within a nested value, so nothing tells what a comma in a number means.
+    const value = letting("cell", letting("written", `(${json} ->> '$')`, unmark), (text) =>
+      when(isNumeric(type) ? `NOT contains(${text}, ',')` : "true", primitive(text, type, manner))
+    )
     return checked(undefined, value, `${value} IS NULL`)
   }
 
@@ -151,7 +156,11 @@ export const fromJson = (json: string, field: Type.Field, manner: Manner): Fitte
     const entry = fromJson(item, type.value, manner)
     const fittedKeys = `list_transform(${keys}, lambda ${item}: ${key.value})`
     const value = `map(${fittedKeys}, list_transform(${values}, lambda ${item}: ${entry.value}))`
-    return checked("OBJECT", value, `(${anyOf(keys, item, key.misfits)} OR ${hasRepeats(fittedKeys)} OR ${anyOf(values, item, entry.misfits)})`)
+    return checked(
+      "OBJECT",
+      value,
+      `(${anyOf(keys, item, key.misfits)} OR ${hasRepeats(fittedKeys)} OR ${anyOf(values, item, entry.misfits)})`
+    )
   }
 
   const folded = `list_transform(${keys}, lambda name: ${foldSql("name")})`
