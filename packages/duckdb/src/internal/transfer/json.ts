@@ -53,16 +53,20 @@ const examine = Effect.fnUntraced(function* ({ file, options, path, sandbox }: E
       : Effect.succeed(`record ${ordinal}`)
 
   const withKeys = `(SELECT json, json_keys(json) AS keys FROM ${read(path)})`
-  const flaw = `CASE WHEN NOT starts_with(json, '{') THEN 'is not a JSON object' WHEN list_unique(keys) < len(keys) THEN 'has a key twice' END`
+  const isFlawed = "NOT starts_with(json, '{') OR list_unique(keys) < len(keys)"
   const [all] = yield* sandbox.rows(
-    `SELECT CAST(json_group_structure(json) AS VARCHAR) AS structure, count(*) AS count, count(${flaw}) AS flaws FROM ${withKeys}`
+    `SELECT CAST(json_group_structure(json) AS VARCHAR) AS structure, count(*) AS count, bool_or(${isFlawed}) AS "isFlawed" FROM ${withKeys}`
   )
-  if (Number(all?.["flaws"]) > 0) {
+  if (all?.["isFlawed"] === true) {
     const [odd] = yield* sandbox.rows(
-      `FROM (SELECT row_number() OVER () AS ordinal, ${flaw} AS flaw FROM ${withKeys}) WHERE flaw IS NOT NULL LIMIT 1`
+      `SELECT ordinal, starts_with(json, '{') AS "isObject"
+       FROM (SELECT *, row_number() OVER () AS ordinal FROM ${withKeys}) WHERE ${isFlawed} LIMIT 1`
     )
     const place = yield* placeOf(sandbox, path, Number(odd?.["ordinal"]))
-    return yield* new RowMismatch({ during: "write", reason: `${place} of ${file.label} ${String(odd?.["flaw"])}` })
+    return yield* new RowMismatch({
+      during: "write",
+      reason: `${place} of ${file.label} ${odd?.["isObject"] ? "has a key twice" : "is not a JSON object"}`
+    })
   }
   const structure: unknown = typeof all?.["structure"] === "string" ? JSON.parse(all["structure"]) : undefined
   const members = Predicate.isRecord(structure) ? Object.entries(structure) : []
