@@ -132,6 +132,7 @@ it("import loads a file by its flags, and what sql saves", () => {
 
   expect(attempt(["sql", "--output", "items.ndjson", "SELECT error('no')"], env).status).toBe(1)
   expect(readFileSync(join(cwd, "items.ndjson"), "utf8")).toBe(saved)
+  expect(attempt(["sql", "--output", "items.tsv", "SELECT 1"], env).status).toBe(2)
   expect(readdirSync(cwd).filter((name) => name.endsWith(".partial"))).toEqual([])
 })
 

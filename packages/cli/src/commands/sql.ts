@@ -61,6 +61,10 @@ export const sql: Command = Effect.fnUntraced(function* (args) {
 
   const isBinary = format === "parquet" || format === "arrow"
   const isSaved = output !== undefined && output !== "-"
+  if (isSaved && format === undefined) {
+    const message = `The name ${output} shows no format: end it in .csv, .json, .ndjson, .parquet or .arrow, or give --format`
+    return yield* new UsageError({ message })
+  }
   if (isBinary && !isSaved && process.stdout.isTTY) {
     return yield* new UsageError({ message: `--format ${format} needs --output PATH, or a pipe` })
   }

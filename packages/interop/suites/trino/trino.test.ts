@@ -1,4 +1,4 @@
-import { Query, Session, SessionContext, sql } from "@effect-iceberg/core"
+import { Export, Query, Session, SessionContext, sql } from "@effect-iceberg/core"
 import { EngineSuite } from "@effect-iceberg/testing"
 import { TrinoEngine } from "@effect-iceberg/trino"
 import { expect, layer } from "@effect/vitest"
@@ -208,6 +208,15 @@ layer(cluster, { excludeTestServices: true, timeout: "15 minutes" })("Trino with
         expect([text, yield* asAlice(tagOf(rows(sql.unsafe(text))))]).toEqual([text, "InvalidStatement"])
       }
       expect(yield* asAlice(rows(sql`SELECT * FROM sales.t`))).toEqual([{ n: 1 }])
+    })
+  )
+
+  it.effect("exports CSV and NDJSON", () =>
+    Effect.gen(function* () {
+      const query = sql`SELECT DECIMAL '1.50' AS d, '' AS s, DATE '2026-01-31' AS t, ARRAY[1] AS l`
+      const text = (bytes) => asAlice(Stream.mkString(Stream.decodeText(bytes)))
+      expect(yield* text(Export.csv(query))).toBe('d,s,t,l\n1.50,"",2026-01-31,[1]\n')
+      expect(yield* text(Export.ndjson(query))).toBe('{"d":"1.50","s":"","t":"2026-01-31","l":[1]}\n')
     })
   )
 
