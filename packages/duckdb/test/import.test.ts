@@ -324,6 +324,16 @@ it(
 )
 
 it(
+  "a new table from several Parquet files rounds none of them",
+  inLake(function* () {
+    const files = (...values) => Effect.forEach(values, (value) => parquetOf(`SELECT ${value} AS v`))
+    yield* Write.import("t", yield* files("1::FLOAT", "0.123456789012::DOUBLE"))
+    expect(yield* cells("FROM t ORDER BY v")).toEqual([[0.123456789012], [1]])
+    expect(yield* refusal("u", yield* files("1::DOUBLE", "12345678901234567890.12"))).toMatch(/at v: row 1.*exactly$/)
+  })
+)
+
+it(
   "a new table gets its namespace too, unless the file is refused",
   inLake(function* (namespace) {
     const inner = `${namespace}_new`

@@ -50,10 +50,11 @@ export const match = (
   return twice === undefined ? Either.right(matches) : refuse(`has two columns named ${twice.field.name}`)
 }
 
-/** A value that changes its type must come back unchanged, unless it only becomes text or a shorter float. */
+/** A value that changes its type must come back unchanged, unless it only becomes text or a float that was asked for. */
 const fromTyped = (
   { sql, type: from }: TypedColumn,
-  field: Type.Field
+  field: Type.Field,
+  isInferred: boolean
 ): Either.Either<Fitted & { readonly isSafe: boolean }, QueryError> =>
   Either.map(convert(sql, from, field), (value) => {
     const own = Either.getOrUndefined(icebergTypeOf(from))
@@ -62,7 +63,7 @@ const fromTyped = (
       own === undefined || typeSql(own) === typeSql(type) || type.kind === "opaque" || own.kind === "unknown"
     const mayChange =
       type.kind === "string" ||
-      (Type.isFloating(type) && own !== undefined && (Type.isFloating(own) || own.kind === "decimal"))
+      (!isInferred && Type.isFloating(type) && own !== undefined && (Type.isFloating(own) || own.kind === "decimal"))
     const changes = isSafe
       ? "false"
       : mayChange
@@ -113,7 +114,7 @@ export const fit = (
       const { type } = field
       const checked = (fitted: Fitted): string => `CASE WHEN ${fitted.misfits} THEN ${failure} ELSE ${fitted.value} END`
       if (column.kind === "typed") {
-        const fitted = yield* fromTyped(column, field)
+        const fitted = yield* fromTyped(column, field, inferred.has(column))
         values.set(field, fitted.isSafe ? fitted.value : checked(fitted))
         misfits.push(fitted.misfits)
         continue
@@ -155,12 +156,13 @@ export const fit = (
         `SELECT ordinal, place, missing[place + 1] AS "isMissing"
          FROM (SELECT ordinal, ${place} AS place, ${isMissing} AS missing FROM (${rows.numbered(path)})) WHERE place IS NOT NULL LIMIT 1`
       )
-      const field = bad && matches[Number(bad["place"])]?.field
-      if (bad === undefined || field === undefined) return
+      const found = bad && matches[Number(bad["place"])]
+      if (bad === undefined || found === undefined) return
+      const { column, field } = found
       const where = `${yield* rows.placeOf(sandbox, path, Number(bad["ordinal"]))} of ${rows.file.label}`
       const problem = bad["isMissing"]
         ? "has no value for it, and it is required"
-        : `has a value that ${typeSql(field.type)} cannot hold exactly${remedyFor(field.type)}`
+        : `has a value that ${typeSql(field.type)} cannot hold exactly${column.kind === "text" ? remedyFor(field.type) : ""}`
       return yield* new RowMismatch({ during: "write", column: field.name, reason: `${where} ${problem}` })
     })
 

@@ -87,9 +87,9 @@ const readingOf = (engine: Engine, files: ReadonlyArray<LocalFile>, options: Opt
       column.kind === "text" ? { column, type: field.type, found: profiles.get(column) ?? nothing } : []
     )
     const typed = Object.keys(options.types ?? {}).map((name) => ({ name }))
-    // No profile looks within a nested value.
+    // No profile looks within a nested value, or at Parquet.
     const isGuessed = (column: Column): boolean =>
-      !isCareful || (column.kind === "text" && typeof column.declared === "object")
+      !isCareful || column.kind === "typed" || typeof column.declared === "object"
     const assumptions = {
       spellings: yield* spellingsOf(rows, texts, options),
       inferred: new Set(

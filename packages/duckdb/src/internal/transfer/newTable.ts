@@ -9,7 +9,7 @@ import { tokenize } from "../sql/tokens.js"
 import { icebergTypeOf } from "../sql/types.js"
 import { Cursor } from "../syntax/Cursor.js"
 import * as ParseColumn from "../syntax/parseColumn.js"
-import type { Column, TextColumn } from "./columns.js"
+import type { Column, TextColumn, TypedColumn } from "./columns.js"
 import { fieldFor, looseName } from "./fit.js"
 import { type Profile, suggestedType } from "./profile.js"
 import { option } from "./sources.js"
@@ -40,13 +40,20 @@ const usual = (type: Type.Type): Type.Type => {
     : Type.mapChildren(type, (field) => ({ ...field, type: usual(field.type) }))
 }
 
+const promotesTo = (narrow: TypedColumn, wide: TypedColumn): boolean =>
+  Either.all([icebergTypeOf(narrow.type), icebergTypeOf(wide.type)]).pipe(
+    Either.map(([from, to]) => Type.isPrimitive(from) && Type.isPrimitive(to) && Type.canPromote(from, to, 2)),
+    Either.getOrElse(() => false)
+  )
+
 /** The type for the columns of one name in several files. */
 const typeFor = (
   columns: ReadonlyArray<Column>,
   profileOf: (column: TextColumn) => Profile
 ): Either.Either<Type.Type, Unsupported> => {
-  const typed = columns.find((column) => column.kind === "typed")
-  if (typed !== undefined) {
+  const [first, ...others] = columns.filter((column) => column.kind === "typed")
+  if (first !== undefined) {
+    const typed = others.reduce((widest, other) => (promotesTo(widest, other) ? other : widest), first)
     return Either.mapBoth(icebergTypeOf(typed.type), {
       onLeft: ({ feature }) =>
         new Unsupported({ feature: `${feature} (column ${typed.name}): give another in ${option("types", "type")}` }),
