@@ -5,7 +5,7 @@ import type { Ask, Unable } from "./Contestant.js"
 import { effort } from "./effort.js"
 import type { Request, Rows, Timed } from "./workers/protocol.js"
 
-/** The nth request, and its right answer. */
+/** The nth request, and its right answer. Its values must be new, or we would answer from our cache of results. */
 export type Series = (index: number) => { readonly request: Request; readonly answer: Rows }
 
 export type Runs = Array<Timed>
@@ -16,7 +16,7 @@ const blockLength = 25
 export const inTurns = (
   contestants: ReadonlyArray<Ask>,
   series: Series,
-  blocks: number = effort(20, 12)
+  blocks: number = effort(40, 12)
 ): Effect.Effect<ReadonlyArray<Runs>, Unable> =>
   Effect.gen(function* () {
     const lanes = contestants.map((ask) => ({ ask, runs: Array.empty<Timed>() }))

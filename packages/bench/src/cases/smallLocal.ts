@@ -4,6 +4,7 @@ import type { Case } from "../Case.js"
 import * as Contestant from "../Contestant.js"
 import * as Events from "../data/events.js"
 import * as Recipes from "../data/recipes.js"
+import { effort } from "../effort.js"
 import type { Finding } from "../Finding.js"
 import * as Race from "../Race.js"
 import * as Series from "../Series.js"
@@ -23,7 +24,7 @@ export const smallLocal: Case = Effect.gen(function* () {
 
   const [lookUps = [], plainLookUps = []] = yield* Series.inTurns([ours, plain], Events.lookUps(0))
   const [sums = [], plainSums = []] = yield* Series.inTurns([ours, plain], Events.aggregates)
-  const [children = []] = yield* Series.inTurns([inChild], Events.lookUps(1000))
+  const [children = []] = yield* Series.inTurns([inChild], Events.lookUps(1000), effort(20, 12))
   const [repeats = []] = yield* Series.inTurns([ours], () => Events.aggregates(0))
 
   return [

@@ -1,5 +1,6 @@
 /** DuckDB in this process. */
 import { type DuckDBConnection, DuckDBDataChunk, DuckDBInstance, type DuckDBResult } from "@duckdb/node-api"
+import { setImmediate as yieldToLoop } from "node:timers/promises"
 import { quoteText } from "../sql/types.js"
 import { Connection } from "./Connection.js"
 import { type Bound, type Database, type Driver, type Rows, type Settings, usualOptimizers } from "./Driver.js"
@@ -126,8 +127,11 @@ export const open = async (settings: Settings, maxRowBytes = Infinity): Promise<
     setup.closeSync()
   }
 
-  // The next connection is made ahead, so that a statement does not wait for it.
-  const connectAhead = (): Promise<DuckDBConnection | undefined> => instance.connect().catch(() => undefined)
+  // The next connection is made while a statement waits for DuckDB, so that no statement waits for it.
+  const connectAhead = (): Promise<DuckDBConnection | undefined> =>
+    yieldToLoop()
+      .then(() => instance.connect())
+      .catch(() => undefined)
   let ahead = connectAhead()
   return {
     connect: async (caller) => {
