@@ -4,6 +4,7 @@
  */
 import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Either from "effect/Either"
+import { LRUCache } from "lru-cache"
 import * as Path from "node:path"
 import { storeOfScheme } from "./internal/schemes.js"
 
@@ -64,8 +65,7 @@ const parseRemote = (text: string, store: Remote["store"], rest: string): Either
   return Either.right({ store, bucket, host: host.toLowerCase().replace(/^([^.]+)\.blob\./, "$1.dfs."), key })
 }
 
-/** Takes a location apart. One with no scheme is a local path, and a relative one starts at the working directory. */
-export const parse = (text: string): Either.Either<Location, Invalid | Unsupported> => {
+const parseAnew = (text: string): Either.Either<Location, Invalid | Unsupported> => {
   if (text === "") return invalid(text, "it is empty")
   if (nulOrLoneSurrogate.test(text)) return invalid(text, "it holds a character that no store accepts")
   const scheme = schemePattern.exec(text)?.[1]
@@ -75,6 +75,17 @@ export const parse = (text: string): Either.Either<Location, Invalid | Unsupport
   const rest = text.slice(scheme.length + 1)
   return store === "file" ? parseLocal(text, rest) : parseRemote(text, store, rest)
 }
+
+/** Each load of a table compares the same few locations many times. */
+const known = new LRUCache<string, Either.Either<Location, Invalid | Unsupported>>({
+  maxSize: 2 ** 20,
+  sizeCalculation: (_, text) => 3 * text.length + 256,
+  memoMethod: parseAnew
+})
+
+/** Takes a location apart. One with no scheme is a local path, and a relative one starts at the working directory. */
+export const parse = (text: string): Either.Either<Location, Invalid | Unsupported> =>
+  schemePattern.test(text) ? known.memo(text) : parseAnew(text)
 
 /** Writes a location under its store's usual scheme: `file://`, `s3://`, `gs://` or `abfss://`. */
 export const format = (location: Location): string => {

@@ -51,10 +51,13 @@ const connect = (uri: string, headers: Readonly<Record<string, string>>) =>
     })
   )
 
-/** The median rate of three windows, after two to warm up. */
+/** Node takes some thousands of requests to compile a server's code, and a server runs for far longer. */
+const warmUpWindows = effort(8, 2)
+
+/** The median rate of three windows, after those that warm up. */
 const rateOf = async (requests: ReadonlyArray<() => Promise<unknown>>): Promise<number> => {
   const rates: Array<number> = []
-  while (rates.length < 5) {
+  while (rates.length < warmUpWindows + 3) {
     const start = performance.now()
     let count = 0
     const loop = async (request: () => Promise<unknown>) => {
@@ -63,7 +66,7 @@ const rateOf = async (requests: ReadonlyArray<() => Promise<unknown>>): Promise<
     await Promise.all(requests.map(loop))
     rates.push((count * 1000) / (performance.now() - start))
   }
-  return Race.median(rates.slice(2))
+  return Race.median(rates.slice(warmUpWindows))
 }
 
 const makeTable = async (send: Send, tables: string, name: string) => {
