@@ -41,7 +41,7 @@ export const total = (runs: Runs["cold"], count?: string): number =>
 const warmBudgetMs = 1000
 
 /** More rounds would take long, and say nothing new. */
-const isFarBehind = (peer: Runs, ours: Runs): boolean => total(peer.warm) > Math.max(10_000, 2 * total(ours.warm))
+const isFarBehind = (peer: Runs, ours: Runs): boolean => total(peer.warm) > Math.max(3000, 2 * total(ours.warm))
 
 /** A peer that fails drops out, and its outcome says why. Our own failure ends the race. */
 export const run = (options: Options): Effect.Effect<Results, Contestant.Unable> =>
@@ -49,7 +49,9 @@ export const run = (options: Options): Effect.Effect<Results, Contestant.Unable>
     const { requests, source } = options
     const noRuns = (): Runs => ({ cold: requests.map(() => []), warm: requests.map(() => []) })
     const ours = noRuns()
-    const outcomes = new Map<Contestant.Contestant, Outcome<Runs>>(options.peers.map((peer) => [peer, Either.right(noRuns())]))
+    const outcomes = new Map<Contestant.Contestant, Outcome<Runs>>(
+      options.peers.map((peer) => [peer, Either.right(noRuns())])
+    )
 
     const turn = Effect.fnUntraced(function* (ask: Contestant.Ask, runs: Runs, request: Request, index: number) {
       yield* ask({ op: "open", source, repeats: true })
@@ -66,7 +68,9 @@ export const run = (options: Options): Effect.Effect<Results, Contestant.Unable>
     })
 
     const round = Effect.gen(function* () {
-      const peers = options.peers.filter((peer) => Either.match(outcomes.get(peer)!, { onLeft: () => false, onRight: (runs) => !isFarBehind(runs, ours) }))
+      const peers = options.peers.filter((peer) =>
+        Either.match(outcomes.get(peer)!, { onLeft: () => false, onRight: (runs) => !isFarBehind(runs, ours) })
+      )
       const askUs = yield* Contestant.start(Contestant.ours)
       const started = yield* Effect.forEach(peers, (peer) => Effect.either(Contestant.start(peer)))
       const lanes = Array.zip(peers, started)

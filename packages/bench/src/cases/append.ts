@@ -32,9 +32,14 @@ export const append: Case = Effect.gen(function* () {
     return 1000 / Race.total([runs])
   })
 
-  const compare = Effect.fnUntraced(function* (measure: string, ourTable: string, theirTable: string) {
+  const compare = Effect.fnUntraced(function* (
+    measure: string,
+    ourTable: string,
+    theirTable: string,
+    theirAppends: number
+  ) {
     const ours = yield* appendTo(askUs, ourTable, timedAppends)
-    const value = yield* Effect.either(Effect.flatMap(askPeer, (ask) => appendTo(ask, theirTable, timedAppends)))
+    const value = yield* Effect.either(Effect.flatMap(askPeer, (ask) => appendTo(ask, theirTable, theirAppends)))
     const against = { name: Contestant.pyIceberg.name, value }
     return { measure, unit: "/s", ours, against } satisfies Finding
   })
@@ -44,7 +49,8 @@ export const append: Case = Effect.gen(function* () {
   yield* appendTo(askUs, "old", history)
   if (Either.isRight(askPeer)) yield* Effect.ignore(appendTo(askPeer.right, "warm_up", timedAppends))
   return [
-    yield* compare("Appends to a new table, warm", "ours", "theirs"),
-    yield* compare(`Appends after ${history} commits, warm`, "old", "old")
+    yield* compare("Appends to a new table, warm", "ours", "theirs", timedAppends),
+    // PyIceberg takes seconds for each of these.
+    yield* compare(`Appends after ${history} commits, warm`, "old", "old", 5)
   ]
 })

@@ -38,7 +38,7 @@ export const identities: Case = Effect.gen(function* () {
   yield* runAs([source.credential])
   const first = yield* runAs(crowd)
   const [one, many] = Array.unzip(
-    yield* Effect.replicateEffect(Effect.zip(runAs([source.credential]), runAs(crowd)), effort(3, 1))
+    yield* Effect.replicateEffect(Effect.zip(runAs([source.credential]), runAs(crowd)), effort(2, 1))
   )
 
   return [

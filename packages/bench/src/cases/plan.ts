@@ -23,19 +23,19 @@ const wholeProcess = Effect.fnUntraced(function* (work: string, source: LocalSou
   const ours = Effect.map(Cli.run(["sql", ...flags, query.sql]), (json) => decodeIds(json).map(({ id }) => [id]))
   const theirs = Effect.map(Contestant.once(pyIceberg, source, query), ({ rows }) => rows)
 
-  const time = (process: typeof theirs) =>
+  const time = (process: typeof theirs, runs: number) =>
     Effect.timed(process).pipe(
       Effect.tap(([, rows]) => Answers.agree(expected, rows)),
       Effect.map(([duration]) => Duration.toMillis(duration)),
-      Effect.replicateEffect(effort(3, 1)),
+      Effect.replicateEffect(runs),
       Effect.map(Race.median)
     )
 
   return {
     measure: `${work}, whole process`,
     unit: "ms",
-    ours: yield* time(ours),
-    against: { name: pyIceberg.name, value: yield* Effect.either(time(theirs)) }
+    ours: yield* time(ours, effort(3, 1)),
+    against: { name: pyIceberg.name, value: yield* Effect.either(time(theirs, 1)) }
   } satisfies Finding.Finding
 })
 

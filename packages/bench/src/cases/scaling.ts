@@ -6,7 +6,6 @@ import * as Events from "../data/events.js"
 import * as ManyFiles from "../data/manyFiles.js"
 import * as Recipes from "../data/recipes.js"
 import { type Finding, mebibytes } from "../Finding.js"
-import { effort } from "../effort.js"
 import * as Race from "../Race.js"
 import type { Request, Source } from "../workers/protocol.js"
 
@@ -43,7 +42,7 @@ const runAt = Effect.fnUntraced(function* ({ answer, request, source }: Work, sc
     source: yield* source(scale),
     requests: [request],
     peers: [],
-    rounds: effort(3, 1),
+    rounds: 1,
     warmRuns: 0,
     check: (rows) => Answers.agree([answer(scale)], rows)
   })

@@ -15,7 +15,7 @@ export const tpch: Case = Effect.gen(function* () {
     source: yield* Recipes.local(yield* Tpch.recipes),
     requests: yield* Tpch.queries,
     peers,
-    rounds: effort(3, 1),
+    rounds: effort(2, 1),
     warmRuns: 1
   })
 

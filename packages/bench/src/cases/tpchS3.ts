@@ -12,7 +12,7 @@ export const tpchS3: Case = Effect.gen(function* () {
   const { source, tables } = yield* Lake.start(yield* Tpch.recipes)
   const requests = yield* Tpch.queries
   const peers = isBrief ? [duckDbIceberg] : [duckDbIceberg, dataFusion]
-  const results = yield* Race.run({ source, requests, peers, rounds: effort(3, 1), warmRuns: 1 })
+  const results = yield* Race.run({ source, requests, peers, rounds: effort(2, 1), warmRuns: 1 })
 
   // A query needs every chunk of the columns that it names: none filters on the keys by which the rows are sorted.
   const columns = Object.values(tables).flatMap(({ columnBytes }) => Object.entries(columnBytes))
