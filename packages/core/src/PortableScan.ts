@@ -1,7 +1,7 @@
 /** A scan's tasks as plain data, for an engine in another process or language. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"

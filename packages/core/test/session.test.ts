@@ -1,4 +1,5 @@
-import { Batch, QueryEngine, Session, SessionContext, SingleFlight, Sql, sql } from "@effect-iceberg/core"
+import { Batch, QueryEngine, Session, SessionContext, Sql, sql } from "@effect-iceberg/core"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import { describe, expect, it } from "@effect/vitest"
 import {
   Cause,

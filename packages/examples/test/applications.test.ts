@@ -1,6 +1,6 @@
 import { Query, Session, SessionContext, sql, Telemetry, Write } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
-import { Protocol } from "@effect-iceberg/rest"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import { Faults, Lakehouse } from "@effect-iceberg/testing"
 import { HttpServer } from "@effect/platform"
 import { NodeHttpServer } from "@effect/platform-node"

@@ -5,7 +5,7 @@ import * as Expression from "./Expression.js"
 import { type Invalid, Malformed } from "./FormatError.js"
 import { dotted, find, indexOf, type Path, quoted, resolve } from "./internal/values/fields.js"
 import { attempt, orRefuse, refuse } from "./internal/values/refusal.js"
-import * as Json from "./Json.js"
+import * as Json from "./private/Json.js"
 import * as ExpressionJson from "./private/ExpressionJson.js"
 import { currentSchema, type TableMetadata } from "./TableMetadata.js"
 import * as Type from "./Type.js"
@@ -210,3 +210,7 @@ export const toJson = (
 /** Text that is equal only for restrictions that show the same, for the keys of caches. */
 export const key = (restrictions: ReadRestrictions, metadata: TableMetadata): Either.Either<string, Invalid> =>
   Either.map(toJson(restrictions, metadata), Json.stringify)
+
+/** Whether the field, or anything inside it, has a mask. */
+export const isMasked = (field: Type.Field, masks: ReadRestrictions["masks"]): boolean =>
+  masks.has(field.id) || Type.children(field.type).some((child) => isMasked(child, masks))

@@ -2,7 +2,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Wire from "./internal/json/wire.js"
-import * as Json from "./Json.js"
+import * as Json from "./private/Json.js"
 import type { Ref } from "./Snapshot.js"
 import type { TableMetadata } from "./TableMetadata.js"
 import type { TableUpdate } from "./TableUpdate.js"

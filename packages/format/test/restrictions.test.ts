@@ -1,5 +1,5 @@
 import * as E from "@effect-iceberg/format/Expression"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as ExpressionJson from "@effect-iceberg/format/private/ExpressionJson"
 import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"

@@ -1,6 +1,7 @@
 /** A scripted catalog with one table on a scripted S3 store, for peers that cannot run in a test. */
 import { Session, SessionCatalog, SessionContext } from "@effect-iceberg/core"
-import { Json, TableMetadata, TableSchema, Type } from "@effect-iceberg/format"
+import { TableMetadata, TableSchema, Type } from "@effect-iceberg/format"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as Loopback from "@effect-iceberg/interop/Loopback"
 import { Context, Effect, Either, Layer, Schema } from "effect"
 import { RestCatalog } from "../src/index.js"

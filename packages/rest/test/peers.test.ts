@@ -1,5 +1,6 @@
 // Each catalog here is a mock with the manners that its source or its users' reports show.
-import { Json, TableRequirement, TableSchema, Type, ViewMetadata } from "@effect-iceberg/format"
+import { TableRequirement, TableSchema, Type, ViewMetadata } from "@effect-iceberg/format"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as Loopback from "@effect-iceberg/interop/Loopback"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Either } from "effect"

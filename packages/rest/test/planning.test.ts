@@ -2,7 +2,7 @@
 import { Expression, PartitionSpec, TableMetadata } from "@effect-iceberg/format"
 import { describe, expect, it } from "@effect/vitest"
 import { Chunk, Effect, Either, Stream } from "effect"
-import { Protocol } from "../src/index.js"
+import * as Protocol from "../src/private/Protocol.js"
 import * as ScanTasks from "../src/private/ScanTasks.js"
 import { asAlice, failureOf, keyOf, location, metadataOf, refusal, schema, startPeer, temporary } from "./mock.js"
 

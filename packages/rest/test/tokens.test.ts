@@ -1,7 +1,8 @@
 import { Session, SessionCatalog, SessionContext, Table, Transaction, Action } from "@effect-iceberg/core"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Redacted } from "effect"
-import { Authentication, AuthSession, Protocol, RestCatalog } from "../src/index.js"
+import { Authentication, AuthSession, RestCatalog } from "../src/index.js"
+import * as Protocol from "../src/private/Protocol.js"
 import { edited, failure, grantOf, jsonReply, startLake, startWithTable, subjectOf } from "./harness.js"
 
 const tokens = /oauth\/tokens/

@@ -4,7 +4,8 @@ import * as CatalogSuite from "@effect-iceberg/testing/CatalogSuite"
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import { describe, expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect, Layer } from "effect"
-import { AuthSession, Protocol, RestCatalog } from "../src/index.js"
+import { AuthSession, RestCatalog } from "../src/index.js"
+import * as Protocol from "../src/private/Protocol.js"
 import { definition, edited, failure, hangUp, jsonReply, startLake, startWithTable, subjectOf } from "./harness.js"
 
 const config = /v1\/config/

@@ -2,7 +2,7 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import { Invalid, type Malformed } from "@effect-iceberg/format/FormatError"
 import type { Namespace } from "@effect-iceberg/format/Identifier"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import type { Mask } from "@effect-iceberg/format/ReadRestrictions"
 import { Warehouse } from "@effect-iceberg/sql-catalog/Warehouse"
 import { SqlClient } from "@effect/sql/SqlClient"

@@ -1,4 +1,4 @@
-import { Protocol } from "@effect-iceberg/rest"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import { Database } from "@effect-iceberg/sql-catalog"
 import { SqlClient } from "@effect/sql"
 import { Effect, Redacted } from "effect"

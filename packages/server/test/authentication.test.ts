@@ -1,5 +1,5 @@
 import { Session, SessionContext } from "@effect-iceberg/core"
-import { Protocol } from "@effect-iceberg/rest"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import { SqlClient } from "@effect/sql"
 import { Effect, Layer } from "effect"
 import * as Jose from "jose"

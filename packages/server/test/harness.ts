@@ -1,5 +1,5 @@
 /** A real server on a free port, with a clock that tests move, and plain HTTP calls to it. */
-import { Json } from "@effect-iceberg/format"
+import * as Json from "@effect-iceberg/format/private/Json"
 import { Clock, Effect, Layer, Logger, ManagedRuntime, Redacted, Tracer } from "effect"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"

@@ -1,5 +1,5 @@
 import { Catalogs, CatalogError, Session, SessionCatalog } from "@effect-iceberg/core"
-import { Protocol } from "@effect-iceberg/rest"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import { Warehouse } from "@effect-iceberg/sql-catalog"
 import { Storage } from "@effect-iceberg/storage"
 import { HttpApp, HttpRouter } from "@effect/platform"

@@ -11,6 +11,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Database from "./Database.js"
+import * as Components from "./private/Components.js"
 import * as Backend from "./internal/backend.js"
 import * as Catalogs from "./internal/catalogs.js"
 import * as Confinement from "./internal/confinement.js"
@@ -99,8 +100,8 @@ export const make = (options: Options): Effect.Effect<Service, CatalogError, Sql
     yield* Names.check("catalog's name", defaultName)
     const root = options.location ?? options.warehouse
     yield* Location.parse(root)
-    yield* Database.migrate("catalog", migrations)
-    if (options.confineLocations) yield* Database.migrate(confinedComponent, [Effect.void])
+    yield* Components.migrate("catalog", migrations)
+    if (options.confineLocations) yield* Components.migrate(confinedComponent, [Effect.void])
 
     const storageProperties = Redacted.make(options.properties ?? {})
     const fileIO = yield* FileIO

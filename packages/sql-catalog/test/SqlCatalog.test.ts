@@ -4,8 +4,8 @@ import { FileIO } from "@effect-iceberg/core/FileIO"
 import * as Session from "@effect-iceberg/core/Session"
 import { SessionCatalog } from "@effect-iceberg/core/SessionCatalog"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
-import * as Manifest from "@effect-iceberg/format/Manifest"
-import * as ManifestList from "@effect-iceberg/format/ManifestList"
+import * as Manifest from "@effect-iceberg/format/private/Manifest"
+import * as ManifestList from "@effect-iceberg/format/private/ManifestList"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as TableUpdate from "@effect-iceberg/format/TableUpdate"
@@ -26,6 +26,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { tmpdir } from "node:os"
 import { join, relative } from "node:path"
 import * as Database from "../src/Database.js"
+import * as Components from "../src/private/Components.js"
 import * as SqlCatalog from "../src/SqlCatalog.js"
 import { Warehouse } from "../src/Warehouse.js"
 
@@ -114,7 +115,7 @@ describe("the database", () => {
 
   test("migrates once, all or nothing, and refuses a later release's tables", function* (warehouse) {
     const { sql } = yield* open({ warehouse })
-    const migrate = (...steps) => Effect.provideService(Database.migrate("app", steps), SqlClient, sql)
+    const migrate = (...steps) => Effect.provideService(Components.migrate("app", steps), SqlClient, sql)
     const [first, second] = [sql`CREATE TABLE app (n INTEGER)`, sql`INSERT INTO app VALUES (${true})`]
     expect(yield* failure(migrate(first, sql`NONSENSE`))).toContain("CatalogUnavailable")
     yield* migrate(first)
@@ -145,7 +146,7 @@ describe("the database", () => {
   test("lands a companion statement together with the change, or neither", function* (warehouse) {
     const { catalog, sql } = yield* open({ warehouse })
     yield* sql`CREATE TABLE done (request TEXT PRIMARY KEY)`
-    const once = (request) => Database.alongside(sql`INSERT INTO done VALUES (${request})`)
+    const once = (request) => Components.alongside(sql`INSERT INTO done VALUES (${request})`)
     yield* once("a")(catalog.createTable(id("t"), { schema }))
     const { metadata } = yield* once("b")(catalog.updateTable(setProperties("t", { n: "1" })))
 

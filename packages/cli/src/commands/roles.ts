@@ -1,4 +1,4 @@
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as UniqueKeys from "@effect-iceberg/format/private/UniqueKeys"
 import * as Roles from "@effect-iceberg/server/Roles"
 import * as Effect from "effect/Effect"

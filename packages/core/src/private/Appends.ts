@@ -1,6 +1,6 @@
 /** Tells whether a snapshot only adds rows, by its manifests. Its summary is its writer's word. */
-import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestEntry } from "@effect-iceberg/format/private/Manifest"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as Effect from "effect/Effect"
 import type { CatalogError } from "../CatalogError.js"

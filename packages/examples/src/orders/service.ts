@@ -2,7 +2,7 @@
 import { Query, SessionContext, sql } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
 import { Authenticator, HttpApiSession, HttpErrors, HttpSession } from "@effect-iceberg/http"
-import { Protocol } from "@effect-iceberg/rest"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import { HttpApiBuilder, HttpServerRequest } from "@effect/platform"
 import { Effect, flow, Layer, Option, Record, Schema, Stream } from "effect"
 import { Api, Order, OrdersTable, Revenue } from "./api.js"

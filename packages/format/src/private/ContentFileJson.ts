@@ -8,7 +8,7 @@ import { Malformed } from "../FormatError.js"
 import * as Wire from "../internal/json/wire.js"
 import { readDefault, writeDefault } from "../internal/values/defaultJson.js"
 import { attempt, refuse } from "../internal/values/refusal.js"
-import * as Json from "../Json.js"
+import * as Json from "./Json.js"
 import type { Primitive } from "../Type.js"
 
 /** The fields of each partition spec, by the spec's id. */

@@ -1,5 +1,5 @@
-import * as DeletionVector from "@effect-iceberg/format/DeletionVector"
-import * as Puffin from "@effect-iceberg/format/Puffin"
+import * as DeletionVector from "@effect-iceberg/format/private/DeletionVector"
+import * as Puffin from "@effect-iceberg/format/private/Puffin"
 import * as Properties from "@effect-iceberg/testing/Properties"
 import * as Either from "effect/Either"
 import * as fc from "effect/FastCheck"

@@ -1,7 +1,7 @@
 import * as Datum from "@effect-iceberg/format/Datum"
 import * as E from "@effect-iceberg/format/Expression"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
-import * as Pruning from "@effect-iceberg/format/Pruning"
+import * as Pruning from "@effect-iceberg/format/private/Pruning"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Transform from "@effect-iceberg/format/Transform"
 import * as Type from "@effect-iceberg/format/Type"

@@ -1,5 +1,5 @@
-import * as Json from "@effect-iceberg/format/Json"
-import * as NameMapping from "@effect-iceberg/format/NameMapping"
+import * as Json from "@effect-iceberg/format/private/Json"
+import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SchemaChange from "@effect-iceberg/format/SchemaChange"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"

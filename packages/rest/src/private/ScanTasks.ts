@@ -6,7 +6,7 @@ import { Malformed } from "@effect-iceberg/format/FormatError"
 import * as ContentFileJson from "@effect-iceberg/format/private/ContentFileJson"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as Either from "effect/Either"
-import type * as Protocol from "../Protocol.js"
+import type * as Protocol from "./Protocol.js"
 
 /** The members that a completed plan shares with a page of tasks. */
 export type ScanTasks = Protocol.Reply<"fetchScanTasks">

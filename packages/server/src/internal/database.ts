@@ -1,12 +1,12 @@
 /** The server's own tables, beside the catalog's. */
 import type { CatalogError, CatalogUnavailable } from "@effect-iceberg/core/CatalogError"
-import * as Database from "@effect-iceberg/sql-catalog/Database"
+import * as Components from "@effect-iceberg/sql-catalog/private/Components"
 import { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 
-const firstTables: Database.Migration = Effect.gen(function* () {
+const firstTables: Components.Migration = Effect.gen(function* () {
   const sql = yield* SqlClient
   yield* sql`CREATE TABLE effect_iceberg_principals (identity TEXT PRIMARY KEY, standing TEXT NOT NULL, secret_hash TEXT)`
   yield* sql`CREATE TABLE effect_iceberg_signing_keys (number INTEGER PRIMARY KEY, private_key TEXT NOT NULL)`
@@ -37,7 +37,7 @@ const firstTables: Database.Migration = Effect.gen(function* () {
   yield* sql`CREATE INDEX effect_iceberg_staged ON effect_iceberg_staged_tables (table_hash)`
 })
 
-const rolesAndRotation: Database.Migration = Effect.gen(function* () {
+const rolesAndRotation: Components.Migration = Effect.gen(function* () {
   const sql = yield* SqlClient
   yield* sql`CREATE TABLE effect_iceberg_roles (name TEXT PRIMARY KEY, definition TEXT NOT NULL, grants TEXT NOT NULL)`
   yield* sql`CREATE TABLE effect_iceberg_roles_revision (revision TEXT NOT NULL)`
@@ -49,14 +49,14 @@ const rolesAndRotation: Database.Migration = Effect.gen(function* () {
 })
 
 /** Append to the list; never change a step that has been released. */
-export const migrate: Effect.Effect<void, CatalogError, SqlClient> = Database.migrate("server", [
+export const migrate: Effect.Effect<void, CatalogError, SqlClient> = Components.migrate("server", [
   firstTables,
   rolesAndRotation
 ])
 
 /** A statement, whose failure holds none of its parameters. */
 export const stored = <A>(statement: Effect.Effect<A, SqlError>): Effect.Effect<A, CatalogUnavailable> =>
-  Effect.mapError(statement, Database.unavailable)
+  Effect.mapError(statement, Components.unavailable)
 
 const sweepIntervalMs = 60_000
 

@@ -1,7 +1,7 @@
 /** A server whose clients `sales` and `hr` are each limited to a namespace, and the programs around it. */
 import { FileIO, Middleware, Query, Session, SessionCatalog, SessionContext, sql } from "@effect-iceberg/core"
 import { DuckDbEngine } from "@effect-iceberg/duckdb"
-import { Json } from "@effect-iceberg/format"
+import * as Json from "@effect-iceberg/format/private/Json"
 import { RestCatalog } from "@effect-iceberg/rest"
 import { Database, SqlCatalog } from "@effect-iceberg/sql-catalog"
 import { Storage } from "@effect-iceberg/storage"

@@ -1,7 +1,7 @@
 /** The stored schema. Append to this list; never change a step that has been released. */
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
-import type { Migration } from "../Database.js"
+import type { Migration } from "../private/Components.js"
 
 /** The tables of Java's `JdbcCatalog` and PyIceberg's `SqlCatalog`, either of which may have made them already. */
 const sharedTables: Migration = Effect.gen(function* () {

@@ -1,7 +1,7 @@
 /** Decides by whose authority each file of one table is reached, and keeps the table's grants fresh. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Access, Grant, Signer } from "@effect-iceberg/core/FileIO"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import { AccessDenied } from "@effect-iceberg/core/StorageError"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"

@@ -1,6 +1,6 @@
 /** The actions that change a table's columns, partitioning and sort order. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import * as NameMapping from "@effect-iceberg/format/NameMapping"
+import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SchemaChange from "@effect-iceberg/format/SchemaChange"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"

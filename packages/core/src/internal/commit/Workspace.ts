@@ -1,5 +1,5 @@
 /** The files of one transaction, and whether they may be deleted. */
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import * as Effect from "effect/Effect"
 import { randomBytes } from "node:crypto"
 import type { CatalogError } from "../../CatalogError.js"

@@ -1,5 +1,5 @@
 /** What others committed to a branch since an action read it. */
-import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
+import type { ManifestEntry } from "@effect-iceberg/format/private/Manifest"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"

@@ -1,8 +1,8 @@
 /** Makes the manifests of one snapshot, and reuses them in later attempts. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import type { FormatError } from "@effect-iceberg/format/FormatError"
-import * as Manifest from "@effect-iceberg/format/Manifest"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import * as Manifest from "@effect-iceberg/format/private/Manifest"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"

@@ -1,5 +1,5 @@
 /** Keeps the number of manifests low, under the `commit.manifest` properties. */
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableProperties from "@effect-iceberg/format/TableProperties"

@@ -1,8 +1,8 @@
 /** Takes files out of a snapshot and puts others in, for row changes and compaction alike. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestEntry } from "@effect-iceberg/format/private/Manifest"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { CatalogError } from "../../CatalogError.js"

@@ -1,6 +1,6 @@
 /** What all the actions that add a snapshot share. */
 import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
-import * as ManifestList from "@effect-iceberg/format/ManifestList"
+import * as ManifestList from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableProperties from "@effect-iceberg/format/TableProperties"

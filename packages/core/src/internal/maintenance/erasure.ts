@@ -1,7 +1,7 @@
 /** Removes every trace of a table's deleted rows and dropped columns. */
 import { type FormatError, Invalid } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
-import * as NameMapping from "@effect-iceberg/format/NameMapping"
+import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Type from "@effect-iceberg/format/Type"

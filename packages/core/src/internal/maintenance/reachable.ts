@@ -1,5 +1,5 @@
 /** Walks from snapshots to every file that they need. */
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"

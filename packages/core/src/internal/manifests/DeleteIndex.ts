@@ -1,8 +1,8 @@
 /** Finds the delete files that apply to a data file. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import { Malformed } from "@effect-iceberg/format/FormatError"
-import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
-import { deleteFilePath } from "@effect-iceberg/format/MetadataColumns"
+import type { ManifestEntry } from "@effect-iceberg/format/private/Manifest"
+import { deleteFilePath } from "@effect-iceberg/format/private/MetadataColumns"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Either from "effect/Either"

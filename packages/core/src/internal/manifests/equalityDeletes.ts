@@ -1,7 +1,7 @@
 /** Which equality delete files may remove a row of a data file, by sequence number and by the statistics of their keys. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
-import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
+import type { ManifestEntry } from "@effect-iceberg/format/private/Manifest"
 import { type KnownValues, knownValues } from "@effect-iceberg/format/private/Statistics"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Arr from "effect/Array"

@@ -1,7 +1,7 @@
 /** A filter, compiled once for each partition spec that it meets. */
 import * as Expression from "@effect-iceberg/format/Expression"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
-import * as Pruning from "@effect-iceberg/format/Pruning"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
+import * as Pruning from "@effect-iceberg/format/private/Pruning"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import { mayHaveLiveFiles, type SelectOptions } from "./read.js"

@@ -1,7 +1,7 @@
 /** Reads manifest lists and manifests through a table's files and its catalog's cache. */
 import { Malformed, Unsupported } from "@effect-iceberg/format/FormatError"
-import * as Manifest from "@effect-iceberg/format/Manifest"
-import * as ManifestList from "@effect-iceberg/format/ManifestList"
+import * as Manifest from "@effect-iceberg/format/private/Manifest"
+import * as ManifestList from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"

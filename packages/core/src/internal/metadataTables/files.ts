@@ -1,7 +1,7 @@
 /** `$files`: a snapshot's live data and delete files. */
 import type { ColumnMetrics, DataFile } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
-import type { ManifestEntry } from "@effect-iceberg/format/Manifest"
+import type { ManifestEntry } from "@effect-iceberg/format/private/Manifest"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Type from "@effect-iceberg/format/Type"

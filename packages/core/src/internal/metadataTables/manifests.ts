@@ -1,6 +1,6 @@
 /** `$manifests`: the rows of a snapshot's manifest list. */
 import * as Datum from "@effect-iceberg/format/Datum"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"

@@ -1,6 +1,6 @@
 /** The manifests that an incremental scan reads. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"

@@ -1,7 +1,7 @@
 /** The part of planning that a whole plan and a stream of tasks share. */
 import * as Expression from "@effect-iceberg/format/Expression"
-import type { Selection } from "@effect-iceberg/format/Manifest"
-import type { ManifestFile } from "@effect-iceberg/format/ManifestList"
+import type { Selection } from "@effect-iceberg/format/private/Manifest"
+import type { ManifestFile } from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import type { TableSchema } from "@effect-iceberg/format/TableSchema"

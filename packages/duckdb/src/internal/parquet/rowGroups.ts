@@ -1,7 +1,7 @@
 /** Which row groups of a file a read needs. */
 import type { ColumnMetrics, Metrics } from "@effect-iceberg/format/DataFile"
 import type * as Expression from "@effect-iceberg/format/Expression"
-import * as Pruning from "@effect-iceberg/format/Pruning"
+import * as Pruning from "@effect-iceberg/format/private/Pruning"
 import * as Type from "@effect-iceberg/format/Type"
 import type { Column, Leaf } from "./Column.js"
 import type { Chunk, Range, RowGroup } from "./footer.js"

@@ -6,6 +6,7 @@ import type * as TableWriter from "@effect-iceberg/core/TableWriter"
 import type { Transaction } from "@effect-iceberg/core/Transaction"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import { alwaysTrue } from "@effect-iceberg/format/Expression"
+import { isMasked } from "@effect-iceberg/format/ReadRestrictions"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
@@ -21,7 +22,6 @@ import { parseExpression } from "../syntax/parse.js"
 import type { Assignment } from "../syntax/rowChange.js"
 import type { Fragment } from "../syntax/syntax.js"
 import { targetColumns } from "../write/assignment.js"
-import { isMasked } from "../write/changedRows.js"
 import { compact } from "../write/compact.js"
 import { checkWritable, writeData } from "../write/dataFiles.js"
 import { appendFiles, fitRows } from "../write/insert.js"
@@ -130,7 +130,8 @@ const upsertRows = Effect.fnUntraced(function* <R, E, R2>(
   options: TableWriter.UpsertOptions
 ) {
   const { fields } = workspace.schema
-  const unnamed = new Set(fields.filter((field) => isMasked(workspace.table, field)))
+  const masks = workspace.table.restrictions?.masks
+  const unnamed = new Set(fields.filter((field) => masks && isMasked(field, masks)))
   const note = (row: unknown): unknown => {
     for (const field of unnamed) if (Predicate.isRecord(row) && row[field.name] !== undefined) unnamed.delete(field)
     return row

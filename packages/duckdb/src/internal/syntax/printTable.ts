@@ -1,7 +1,7 @@
 /** A table's definition as the statements that would make another like it, wherever the catalog puts new tables. */
 import * as InPlace from "@effect-iceberg/core/private/InPlace"
 import * as Datum from "@effect-iceberg/format/Datum"
-import * as NameMapping from "@effect-iceberg/format/NameMapping"
+import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"

@@ -1,6 +1,6 @@
 /** Finds the field id of each column of a file that lacks some. A column that stays without one is read by nobody. */
 import { Malformed, Unsupported } from "@effect-iceberg/format/FormatError"
-import * as NameMapping from "@effect-iceberg/format/NameMapping"
+import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import type { TableMetadata } from "@effect-iceberg/format/TableMetadata"
 import * as Type from "@effect-iceberg/format/Type"
 import * as Either from "effect/Either"

@@ -1,5 +1,5 @@
 /** Iceberg's column masks, in DuckDB's SQL. Each keeps its column's type. */
-import type { Mask } from "@effect-iceberg/format/ReadRestrictions"
+import { isMasked, type Mask } from "@effect-iceberg/format/ReadRestrictions"
 import * as Type from "@effect-iceberg/format/Type"
 import { literalSql, quoteName, typeSql } from "../sql/types.js"
 import { convert } from "./conversions.js"
@@ -90,10 +90,6 @@ const apply = (mask: Mask, value: string, type: Type.Type, salt: string): string
       return hashed(value, type, salt)
   }
 }
-
-/** Whether the field, or anything inside it, has a mask. */
-export const isMasked = (field: Type.Field, byId: Masks["byId"]): boolean =>
-  byId.has(field.id) || Type.children(field.type).some((child) => isMasked(child, byId))
 
 const within = (field: Type.Field, value: string, masks: Masks, depth: number): string => {
   const { type } = field

@@ -1,6 +1,6 @@
 /** The columns that say where a row lies, and its lineage. */
 import type { Task } from "@effect-iceberg/core/Scan"
-import * as MetadataColumns from "@effect-iceberg/format/MetadataColumns"
+import * as MetadataColumns from "@effect-iceberg/format/private/MetadataColumns"
 import type * as Type from "@effect-iceberg/format/Type"
 import * as Record from "effect/Record"
 import { quoteText } from "../sql/types.js"

@@ -1,6 +1,6 @@
 /** Names all that a scan's rows depend on, for a cache of results. */
 import type { QueryError } from "@effect-iceberg/core/QueryError"
-import * as NameMapping from "@effect-iceberg/format/NameMapping"
+import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import * as ReadRestrictions from "@effect-iceberg/format/ReadRestrictions"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Type from "@effect-iceberg/format/Type"

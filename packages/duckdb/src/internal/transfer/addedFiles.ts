@@ -2,7 +2,7 @@
 import type { Options } from "@effect-iceberg/core/Importer"
 import type { ColumnMetrics, DataFile } from "@effect-iceberg/format/DataFile"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import type { NameMapping } from "@effect-iceberg/format/NameMapping"
+import type { NameMapping } from "@effect-iceberg/format/private/NameMapping"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Transform from "@effect-iceberg/format/Transform"

@@ -1,9 +1,7 @@
 /** Looks at the rows that a change leaves or removes: for the row filter that they must pass, and for `RETURNING`. */
 import { Forbidden } from "@effect-iceberg/core/CatalogError"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
-import type { Table } from "@effect-iceberg/core/Table"
 import * as Identifier from "@effect-iceberg/format/Identifier"
-import * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"
 import * as TableScan from "../table/TableScan.js"
 import { keepRows, type Sink } from "./Workspace.js"
@@ -11,12 +9,6 @@ import { keepRows, type Sink } from "./Workspace.js"
 export const actions = ["INSERT", "UPDATE", "DELETE"] as const
 
 export type RowAction = (typeof actions)[number]
-
-/** Whether the caller sees this field, or one within it, masked. */
-export const isMasked = <R>(table: Table<R>, field: Type.Field | undefined): boolean =>
-  field !== undefined &&
-  (table.restrictions?.masks.has(field.id) === true ||
-    Type.children(field.type).some((child) => isMasked(table, child)))
 
 /** Whether {@link admit} has anything to do with such rows. */
 export const isWatched = <R>({ returned, table }: Sink<R>, action: RowAction): boolean =>

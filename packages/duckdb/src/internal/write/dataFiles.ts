@@ -2,7 +2,7 @@
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
-import * as MetadataColumns from "@effect-iceberg/format/MetadataColumns"
+import * as MetadataColumns from "@effect-iceberg/format/private/MetadataColumns"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Effect from "effect/Effect"

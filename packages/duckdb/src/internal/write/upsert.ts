@@ -2,6 +2,7 @@
 import { Unsupported } from "@effect-iceberg/format/FormatError"
 import { ExecutionFailure, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Counts } from "@effect-iceberg/core/TableWriter"
+import { isMasked } from "@effect-iceberg/format/ReadRestrictions"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import type * as Type from "@effect-iceberg/format/Type"
 import * as Effect from "effect/Effect"
@@ -11,7 +12,6 @@ import { quoteName } from "../sql/types.js"
 import type { OnConflict, When } from "../syntax/rowChange.js"
 import type { Fragment, Path } from "../syntax/syntax.js"
 import { invalid, targetColumns } from "./assignment.js"
-import { isMasked } from "./changedRows.js"
 import { merge, type Merger, type Source, sourceOf } from "./merge.js"
 import type { Workspace } from "./Workspace.js"
 
@@ -41,8 +41,9 @@ const keysOf = <R>(
       return yield* invalid("An upsert needs key columns: name them, or give the table a primary key")
     }
     // It would match no stored key, and so add a second row for each.
+    const masks = table.restrictions?.masks
     const masked = paths.find(
-      (path) => path.some(({ id }) => table.restrictions?.masks.has(id)) || isMasked(table, path.at(-1))
+      (path) => masks && path.some((field) => (field === path.at(-1) ? isMasked(field, masks) : masks.has(field.id)))
     )
     if (masked !== undefined) {
       const feature = `an upsert by ${masked.map(({ name }) => name).join(".")}, which is masked`

@@ -1,6 +1,6 @@
 /** The rows of a manifest list, in Avro. */
 import { Invalid } from "../../FormatError.js"
-import type { FieldSummary, ManifestFile } from "../../ManifestList.js"
+import type { FieldSummary, ManifestFile } from "../../private/ManifestList.js"
 import type { FormatVersion } from "../../TableMetadata.js"
 import { withIds } from "../avro/AvroType.js"
 import type { Container } from "../avro/Container.js"

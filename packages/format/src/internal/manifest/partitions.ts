@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import * as Datum from "../../Datum.js"
 import { Invalid, Unsupported } from "../../FormatError.js"
-import type { FieldSummary } from "../../ManifestList.js"
+import type { FieldSummary } from "../../private/ManifestList.js"
 import type { Partition, PartitionField, PartitionSpec } from "../../PartitionSpec.js"
 import * as Type from "../../Type.js"
 import * as Encoder from "../avro/Encoder.js"

@@ -1,7 +1,7 @@
 /** Selects and decodes a manifest's entries. */
 import type { DataFile } from "../../DataFile.js"
-import type { ManifestEntry, Selection, SelectOptions } from "../../Manifest.js"
-import type { ManifestFile } from "../../ManifestList.js"
+import type { ManifestEntry, Selection, SelectOptions } from "../../private/Manifest.js"
+import type { ManifestFile } from "../../private/ManifestList.js"
 import * as PartitionSpec from "../../PartitionSpec.js"
 import { withIds } from "../avro/AvroType.js"
 import type { Container } from "../avro/Container.js"

@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import { gunzipSync, gzipSync } from "node:zlib"
 import { Malformed, Unsupported } from "../../FormatError.js"
-import * as Json from "../../Json.js"
+import * as Json from "../../private/Json.js"
 import { isObject } from "../json/parse.js"
 
 /** Room for about 300,000 snapshots. */

@@ -1,7 +1,7 @@
 /** The JSON of the small parts that both a metadata file and an update hold. */
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import * as Json from "../../Json.js"
+import * as Json from "../../private/Json.js"
 import type { Ref } from "../../Snapshot.js"
 import type { EncryptionKey, PartitionStatisticsFile, StatisticsFile } from "../../TableMetadata.js"
 import * as TableSchema from "../../TableSchema.js"

@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from "node:util"
 import { type FormatError, Invalid, Malformed, Unsupported } from "../../FormatError.js"
 import type { PartitionSpec } from "../../PartitionSpec.js"
 import * as TableSchema from "../../TableSchema.js"
-import * as Json from "../../Json.js"
+import * as Json from "../../private/Json.js"
 
 export type Properties = Readonly<Record<string, string>>
 

@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { Malformed, type Unsupported } from "../../FormatError.js"
-import * as Json from "../../Json.js"
+import * as Json from "../../private/Json.js"
 import * as PartitionSpec from "../../PartitionSpec.js"
 import type { Ref } from "../../Snapshot.js"
 import * as SortOrder from "../../SortOrder.js"

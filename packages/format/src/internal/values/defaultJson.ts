@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Datum from "../../Datum.js"
-import * as Json from "../../Json.js"
+import * as Json from "../../private/Json.js"
 import * as Type from "../../Type.js"
 import { floating } from "../json/print.js"
 import { isList, isMap } from "./fields.js"

@@ -3,7 +3,7 @@ import { type CatalogError, CommitStateUnknown, NoSuchView } from "@effect-icebe
 import { Malformed } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
-import * as Protocol from "../../Protocol.js"
+import * as Protocol from "../../private/Protocol.js"
 import { type Api, type Call, isRefusal } from "./api.js"
 import type { TableLoading } from "./tables.js"
 

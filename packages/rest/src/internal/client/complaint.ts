@@ -1,5 +1,5 @@
 /** What a failed reply says, in Iceberg's error body or in the one of the service around the catalog. */
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { HttpReply } from "./transport.js"

@@ -7,7 +7,7 @@ import { hasCredential, storeOfScheme } from "@effect-iceberg/storage/private/St
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
-import * as Protocol from "../../Protocol.js"
+import * as Protocol from "../../private/Protocol.js"
 import { type Properties, reveal } from "./settings.js"
 
 export type Vended = Protocol.Reply<"loadCredentials">["storage-credentials"]

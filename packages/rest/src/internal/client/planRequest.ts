@@ -8,7 +8,7 @@ import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { ScanTasks } from "../../private/ScanTasks.js"
-import type * as Protocol from "../../Protocol.js"
+import type * as Protocol from "../../private/Protocol.js"
 
 /** Longer lists prune little, and would pass a server's limit on the size of a request. */
 const maxListed = 1000

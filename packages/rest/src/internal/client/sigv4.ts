@@ -1,7 +1,7 @@
 /** Catalogs that are services of AWS, such as Glue and S3 Tables. */
 import { type CatalogError, Unauthenticated } from "@effect-iceberg/core/CatalogError"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import * as Aws from "@effect-iceberg/storage/private/Aws"
 import type { Send } from "@effect-iceberg/storage/private/Http"
 import * as Clock from "effect/Clock"

@@ -1,5 +1,5 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { LRUCache } from "lru-cache"

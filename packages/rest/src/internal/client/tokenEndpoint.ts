@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
-import * as Protocol from "../../Protocol.js"
+import * as Protocol from "../../private/Protocol.js"
 import type { Properties } from "./settings.js"
 import { type Transport, withoutSecrets } from "./transport.js"
 

@@ -1,5 +1,5 @@
 /** The JSON bodies of the protocol, under the names that they have on the wire. */
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"

@@ -1,5 +1,5 @@
 import type { Malformed } from "@effect-iceberg/format/FormatError"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import * as Body from "./bodies.js"

@@ -1,9 +1,9 @@
 /** The client of the admin routes. */
 import { type CatalogError, CatalogUnavailable, Forbidden, Unauthenticated } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as AuthSession from "@effect-iceberg/rest/AuthSession"
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import { HttpClient } from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Duration from "effect/Duration"

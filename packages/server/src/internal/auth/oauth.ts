@@ -1,6 +1,6 @@
 /** The three grants of the token endpoint. */
 import { type CatalogError, Unauthenticated } from "@effect-iceberg/core/CatalogError"
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"

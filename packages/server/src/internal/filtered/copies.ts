@@ -3,7 +3,7 @@ import { type CatalogError, CatalogUnavailable, Forbidden } from "@effect-iceber
 import { LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import type * as Scan from "@effect-iceberg/core/Scan"
 import type { Session } from "@effect-iceberg/core/Session"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import { refresh, type Table } from "@effect-iceberg/core/Table"
 import { TableCopier } from "@effect-iceberg/core/TableCopier"
 import type { DataFile } from "@effect-iceberg/format/DataFile"

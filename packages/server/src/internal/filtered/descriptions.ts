@@ -1,7 +1,7 @@
 /** The data files of a copy, as the text that the database keeps. */
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import type { FormatError } from "@effect-iceberg/format/FormatError"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as ContentFileJson from "@effect-iceberg/format/private/ContentFileJson"
 import * as Either from "effect/Either"
 

@@ -1,6 +1,6 @@
 /** The record of the filtered copies, which all processes share, and their bounds in age and size. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import * as Database from "@effect-iceberg/sql-catalog/Database"
+import * as Components from "@effect-iceberg/sql-catalog/private/Components"
 import { Warehouse } from "@effect-iceberg/sql-catalog/Warehouse"
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Clock from "effect/Clock"
@@ -9,7 +9,7 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { stored } from "../database.js"
 
-const firstTable: Database.Migration = Effect.gen(function* () {
+const firstTable: Components.Migration = Effect.gen(function* () {
   const sql = yield* SqlClient
   yield* sql`
     CREATE TABLE effect_iceberg_filtered_copies (
@@ -45,7 +45,7 @@ const useResolutionMs = 60_000
 
 export const make: Effect.Effect<Store, CatalogError, SqlClient | Warehouse> = Effect.gen(function* () {
   const [sql, warehouse] = [yield* SqlClient, yield* Warehouse]
-  yield* Database.migrate("filtered copies", [firstTable])
+  yield* Components.migrate("filtered copies", [firstTable])
   const table = sql("effect_iceberg_filtered_copies")
 
   // The row goes last, so that a removal that is cut short is taken up again.

@@ -1,6 +1,6 @@
 /** Replies, before they become HTTP responses. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import * as Data from "effect/Data"
 
 export interface Answer {

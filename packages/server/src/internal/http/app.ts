@@ -2,7 +2,7 @@
 import { Forbidden, Unauthenticated } from "@effect-iceberg/core/CatalogError"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"

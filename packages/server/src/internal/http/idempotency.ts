@@ -6,7 +6,7 @@
  * either both its change and its key or neither, and of tries that race, all report what the first to finish did.
  */
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import * as Database from "@effect-iceberg/sql-catalog/Database"
+import * as Components from "@effect-iceberg/sql-catalog/private/Components"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
@@ -77,7 +77,7 @@ export const make = (sql: SqlClient): Once => {
         INSERT INTO effect_iceberg_idempotency_keys (idempotency_key, identity, request_hash, status, body, expires_ms)
         VALUES (${key}, ${identity}, ${hash}, ${refusal?.status ?? null}, ${refusal?.body ?? null}, ${expiresMs})`
 
-      const outcome = yield* Effect.either(run.pipe(Database.alongside(insert())))
+      const outcome = yield* Effect.either(run.pipe(Components.alongside(insert())))
       if (Either.isRight(outcome)) {
         const { body = null, status } = outcome.right
         const keep = sql`UPDATE effect_iceberg_idempotency_keys SET status = ${status}, body = ${body} WHERE ${isThisKey}`

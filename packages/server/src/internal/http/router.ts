@@ -2,7 +2,7 @@
  * Finds the endpoint of a path. A general router would not do: it unescapes a segment before we could tell Java's `+`
  * for a space from `%2B`.
  */
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import * as Either from "effect/Either"
 import { type Failure, Refusal } from "./answer.js"
 

@@ -1,5 +1,5 @@
 /** The JSON forms of roles and of principals' settings. A misspelt key could lift a restriction, so it is refused. */
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import { isMask, type Mask } from "@effect-iceberg/format/ReadRestrictions"
 import * as Schema from "effect/Schema"
 import { allScopes } from "../../Rights.js"

@@ -1,7 +1,7 @@
 /** Checks what a client or a user is to be given. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"

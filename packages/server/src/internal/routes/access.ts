@@ -1,7 +1,7 @@
 /** The routes for credentials and signatures. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import type { Identifier } from "@effect-iceberg/format/Identifier"
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"

@@ -1,7 +1,7 @@
 /** The admin routes. No scope opens them. */
 import { Forbidden } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import * as Json from "@effect-iceberg/format/Json"
+import * as Json from "@effect-iceberg/format/private/Json"
 import * as UniqueKeys from "@effect-iceberg/format/private/UniqueKeys"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"

@@ -1,7 +1,7 @@
 /** The configuration, and whole catalogs. */
 import { Forbidden } from "@effect-iceberg/core/CatalogError"
 import { Invalid } from "@effect-iceberg/format/FormatError"
-import { endpoints } from "@effect-iceberg/rest/Protocol"
+import { endpoints } from "@effect-iceberg/rest/private/Protocol"
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import type { Target } from "../../Authorizer.js"

@@ -1,6 +1,6 @@
 import { NoSuchNamespace } from "@effect-iceberg/core/CatalogError"
 import type { Namespace } from "@effect-iceberg/format/Identifier"
-import { decodeNamespace, endpoints } from "@effect-iceberg/rest/Protocol"
+import { decodeNamespace, endpoints } from "@effect-iceberg/rest/private/Protocol"
 import * as Effect from "effect/Effect"
 import type { Target } from "../../Authorizer.js"
 import { answer, noContent, Refusal } from "../http/answer.js"

@@ -1,4 +1,4 @@
-import type * as Protocol from "@effect-iceberg/rest/Protocol"
+import type * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import type { Scope } from "../../Rights.js"
 
 /** The routes that need no token. */

@@ -1,5 +1,5 @@
 /** The token endpoint, whose errors follow RFC 6749 and not Iceberg. */
-import * as Protocol from "@effect-iceberg/rest/Protocol"
+import * as Protocol from "@effect-iceberg/rest/private/Protocol"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { LRUCache } from "lru-cache"

@@ -1,7 +1,7 @@
 import type { View } from "@effect-iceberg/core/CatalogBackend"
 import { CommitConflict } from "@effect-iceberg/core/CatalogError"
 import type { Identifier } from "@effect-iceberg/format/Identifier"
-import { endpoints } from "@effect-iceberg/rest/Protocol"
+import { endpoints } from "@effect-iceberg/rest/private/Protocol"
 import * as Effect from "effect/Effect"
 import { type Answer, answer, noContent, Refusal } from "../http/answer.js"
 import * as Entries from "./entries.js"

@@ -1,6 +1,6 @@
 /** Vended credentials, kept for each principal, table and access until they near their end. */
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import type { Credential, Delegation } from "@effect-iceberg/storage/Delegation"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"

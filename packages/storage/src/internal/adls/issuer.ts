@@ -1,6 +1,6 @@
 /** Lends access to ADLS: by a SAS for a directory, or for one blob. */
 import { type CatalogError, CatalogUnavailable } from "@effect-iceberg/core/CatalogError"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { LRUCache } from "lru-cache"

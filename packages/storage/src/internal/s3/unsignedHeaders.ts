@@ -3,7 +3,7 @@
  * store that obeys one, as MinIO does, would turn a signed PUT into a copy of any file that the signer's keys can read.
  */
 import { type CatalogError, CatalogUnavailable, Forbidden } from "@effect-iceberg/core/CatalogError"
-import * as SingleFlight from "@effect-iceberg/core/SingleFlight"
+import * as SingleFlight from "@effect-iceberg/core/private/SingleFlight"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
 import { type Http, isTransient, type Request, retryTransient, Transient } from "../cloud/http.js"

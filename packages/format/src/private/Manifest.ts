@@ -1,16 +1,16 @@
 /** The Avro file that lists data or delete files. */
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { DataFile, Metrics } from "./DataFile.js"
-import type { FormatError } from "./FormatError.js"
-import * as Container from "./internal/avro/Container.js"
-import { attempt, toFormatError } from "./internal/corrupt.js"
-import { checkWhole, indexEntries, selectEntries } from "./internal/manifest/read.js"
-import { writeManifest } from "./internal/manifest/write.js"
+import type { DataFile, Metrics } from "../DataFile.js"
+import type { FormatError } from "../FormatError.js"
+import * as Container from "../internal/avro/Container.js"
+import { attempt, toFormatError } from "../internal/corrupt.js"
+import { checkWhole, indexEntries, selectEntries } from "../internal/manifest/read.js"
+import { writeManifest } from "../internal/manifest/write.js"
 import type { ManifestFile } from "./ManifestList.js"
-import type { Partition, PartitionSpec } from "./PartitionSpec.js"
-import type { FormatVersion } from "./TableMetadata.js"
-import type { TableSchema } from "./TableSchema.js"
+import type { Partition, PartitionSpec } from "../PartitionSpec.js"
+import type { FormatVersion } from "../TableMetadata.js"
+import type { TableSchema } from "../TableSchema.js"
 
 /** A decoded entry has inherited its snapshot id, sequence numbers and first row id. */
 export interface ManifestEntry {

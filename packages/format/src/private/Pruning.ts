@@ -2,17 +2,17 @@
  * Decides from statistics alone what a filter can match. Each function compiles the filter once. A statistic that is
  * absent, unreadable or impossible proves nothing.
  */
-import type { Metrics } from "./DataFile.js"
-import type { Bound, BoundPredicate, Operator } from "./Expression.js"
-import { compareBytes } from "./internal/values/binary.js"
-import { boundsTest } from "./internal/values/bounds.js"
-import { compile, matcher, opposite } from "./internal/values/predicate.js"
-import { project } from "./internal/values/projection.js"
+import type { Metrics } from "../DataFile.js"
+import type { Bound, BoundPredicate, Operator } from "../Expression.js"
+import { compareBytes } from "../internal/values/binary.js"
+import { boundsTest } from "../internal/values/bounds.js"
+import { compile, matcher, opposite } from "../internal/values/predicate.js"
+import { project } from "../internal/values/projection.js"
 import type { FieldSummary } from "./ManifestList.js"
-import type { Partition, PartitionSpec } from "./PartitionSpec.js"
-import { accountsForAll, widenUpper } from "./private/Statistics.js"
-import * as TableSchema from "./TableSchema.js"
-import * as Type from "./Type.js"
+import type { Partition, PartitionSpec } from "../PartitionSpec.js"
+import { accountsForAll, widenUpper } from "./Statistics.js"
+import * as TableSchema from "../TableSchema.js"
+import * as Type from "../Type.js"
 
 const matchesNan = (predicate: BoundPredicate): boolean => Type.isFloating(predicate.type) && matcher(predicate)(NaN)
 

@@ -1,10 +1,10 @@
 /** The Avro file that lists a snapshot's manifests. */
 import type { Either } from "effect/Either"
-import { type FormatError, Invalid } from "./FormatError.js"
-import * as Container from "./internal/avro/Container.js"
-import { attempt } from "./internal/corrupt.js"
-import { listEncoder, readList } from "./internal/manifest/list.js"
-import type { FormatVersion } from "./TableMetadata.js"
+import { type FormatError, Invalid } from "../FormatError.js"
+import * as Container from "../internal/avro/Container.js"
+import { attempt } from "../internal/corrupt.js"
+import { listEncoder, readList } from "../internal/manifest/list.js"
+import type { FormatVersion } from "../TableMetadata.js"
 
 /** The range of one partition field in a manifest. Bounds are in the single-value binary form. */
 export interface FieldSummary {

@@ -1,5 +1,5 @@
 /** The fields whose ids the specification reserves. No table's schema holds them. */
-import * as Type from "./Type.js"
+import * as Type from "../Type.js"
 
 const reserved = (id: number, name: string, type: Type.Type, required: boolean): Type.Field => ({
   id,

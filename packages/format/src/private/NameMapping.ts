@@ -2,11 +2,11 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { Malformed } from "./FormatError.js"
-import { Int } from "./internal/values/transformed.js"
+import { Malformed } from "../FormatError.js"
+import { Int } from "../internal/values/transformed.js"
 import * as Json from "./Json.js"
-import type { TableSchema } from "./TableSchema.js"
-import * as Type from "./Type.js"
+import type { TableSchema } from "../TableSchema.js"
+import * as Type from "../Type.js"
 
 /** The names that a field may have in a file. A list's child is named `element`, and a map's `key` and `value`. */
 export interface MappedField {

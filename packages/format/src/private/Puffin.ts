@@ -1,8 +1,8 @@
 /** The file that holds deletion vectors and table statistics, as blobs with a footer that describes them. */
 import type { Either } from "effect/Either"
 import * as Schema from "effect/Schema"
-import { type FormatError, Unsupported } from "./FormatError.js"
-import { attempt, Corrupt, orThrow } from "./internal/corrupt.js"
+import { type FormatError, Unsupported } from "../FormatError.js"
+import { attempt, Corrupt, orThrow } from "../internal/corrupt.js"
 import * as Json from "./Json.js"
 
 /** What the footer says of one blob. */

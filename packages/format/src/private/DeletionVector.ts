@@ -1,9 +1,9 @@
 /** Version 3's deleted row positions: a Roaring bitmap in a Puffin file. */
 import type { Either } from "effect/Either"
 import { crc32 } from "node:zlib"
-import { type FormatError, Unsupported } from "./FormatError.js"
-import { attempt, Corrupt } from "./internal/corrupt.js"
-import * as Roaring from "./internal/roaring.js"
+import { type FormatError, Unsupported } from "../FormatError.js"
+import { attempt, Corrupt } from "../internal/corrupt.js"
+import * as Roaring from "../internal/roaring.js"
 import * as MetadataColumns from "./MetadataColumns.js"
 import * as Puffin from "./Puffin.js"
 

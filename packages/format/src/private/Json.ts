@@ -2,11 +2,11 @@
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-import { Malformed } from "./FormatError.js"
-import { explain } from "./internal/json/explain.js"
-import { parseExact } from "./internal/json/parse.js"
-import { print } from "./internal/json/print.js"
-import { isLong, isStringMap } from "./internal/json/wire.js"
+import { Malformed } from "../FormatError.js"
+import { explain } from "../internal/json/explain.js"
+import { parseExact } from "../internal/json/parse.js"
+import { print } from "../internal/json/print.js"
+import { isLong, isStringMap } from "../internal/json/wire.js"
 
 /**
  * Like `JSON.parse`, but an integer beyond 2^53 is a `bigint`. Nesting is limited to 512 levels. The error never
