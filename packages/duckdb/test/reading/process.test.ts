@@ -1,6 +1,7 @@
 import { Query, Session, SessionContext, sql, Write } from "@effect-iceberg/core"
 import { Lakehouse } from "@effect-iceberg/testing"
 import { BigDecimal, Effect, Exit, Fiber, ManagedRuntime, Stream } from "effect"
+import { fork } from "node:child_process"
 import { once } from "node:events"
 import { subscribe } from "node:diagnostics_channel"
 import { tmpdir } from "node:os"
@@ -111,6 +112,16 @@ describe("a statement in a process of its own", () => {
       )
       expect(yield* cells("SELECT count(*), min(len(s)) FROM wide")).toEqual([[200n, 100_000n]])
     }))
+})
+
+it("a child ends although its application left before it had started", async () => {
+  const child = fork(new URL("../../dist/child.js", import.meta.url), { execArgv: [] })
+  child.disconnect()
+  try {
+    expect(await once(child, "exit", { signal: AbortSignal.timeout(20_000) })).toEqual([null, "SIGKILL"])
+  } finally {
+    child.kill("SIGKILL")
+  }
 })
 
 describe("by default", () => {

@@ -68,7 +68,10 @@ const answer = async <N extends Name>({ arguments: args, id, name }: Request<N>)
 export const serve = (): void => {
   process.on("message", (request: Request) => void answer(request).then((reply) => process.send?.(reply)))
   // An orderly exit would wait for DuckDB's threads.
-  process.on("disconnect", () => process.kill(process.pid, "SIGKILL"))
+  const end = (): void => void process.kill(process.pid, "SIGKILL")
+  process.on("disconnect", end)
+  // The application may have left while this program was loading.
+  if (!process.connected) end()
   // These reach the whole process group, and the application may still want its statements to finish.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => undefined)
 }
