@@ -2,9 +2,15 @@ import { Policy, Query, Scan, Session, SessionCatalog, SessionContext, sql } fro
 import { PartitionSpec } from "@effect-iceberg/format"
 import { Lakehouse } from "@effect-iceberg/testing"
 import { Effect, Either, FastCheck as fc, Layer, ManagedRuntime } from "effect"
-import { afterAll } from "vitest"
 
 let namespaces = 0
+const runtimes = new Map()
+
+/** This module outlives a test file, and the lakehouses that the file used should not. */
+export const closeLakes = async () => {
+  for (const runtime of runtimes.values()) await runtime.dispose()
+  runtimes.clear()
+}
 
 export const run = (statement, options?) =>
   Query.execute(typeof statement === "string" ? sql.unsafe(statement) : statement, options)
@@ -18,11 +24,11 @@ export const lakeWith = (engine, layer = Layer.empty) => {
     // A query that a test repeats should reach the engine again.
     engine: { isolation: "instance", resultCacheBytes: 0, ...engine }
   })
-  const runtime = ManagedRuntime.make(Layer.provideMerge(lakehouse, layer))
-  afterAll(() => runtime.dispose())
 
   return (body) => () => {
     const namespace = `n${namespaces++}`
+    const runtime = runtimes.get(lakehouse) ?? ManagedRuntime.make(Layer.provideMerge(lakehouse, layer))
+    runtimes.set(lakehouse, runtime)
     return runtime.runPromise(
       Effect.zipRight(
         run(`CREATE SCHEMA ${namespace}`),

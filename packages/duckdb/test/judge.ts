@@ -2,11 +2,10 @@
 import { DuckDBInstance, DuckDBTimestampValue, DuckDBTypeId, ResultReturnType } from "@duckdb/node-api"
 import { sql } from "@effect-iceberg/core"
 import { Effect } from "effect"
-import { afterAll, expect } from "vitest"
+import { expect } from "vitest"
 import { comparable, outcomeOf, stated } from "../../testing/src/internal/sqlCases.js"
 
 const instance = await DuckDBInstance.create(":memory:", { threads: "1" })
-afterAll(() => instance.closeSync())
 
 const isoTimestamp = (text, digits) =>
   text.replace(/ ([\d:]{8})\.?(\d*)/, (_, time, fraction) => `T${time}.${fraction.padEnd(digits, "0")}`)

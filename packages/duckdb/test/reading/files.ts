@@ -4,30 +4,25 @@ import { Action, Transaction } from "@effect-iceberg/core"
 import { Expression } from "@effect-iceberg/format"
 import { Effect } from "effect"
 import { randomUUID } from "node:crypto"
-import { mkdtemp, readFile, rm } from "node:fs/promises"
+import { readFile, rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { afterAll } from "vitest"
 import { endingWith } from "../../src/internal/parquet/footer.js"
 import * as Thrift from "../../src/internal/parquet/thrift.js"
 import { load } from "../harness.js"
 
-const folder = await mkdtemp(join(tmpdir(), "foreign-"))
 const instance = await DuckDBInstance.create()
 const connection = await instance.connect()
-afterAll(async () => {
-  instance.closeSync()
-  await rm(folder, { recursive: true })
-})
 
 /** Puts a query's rows into the folder of the table `t`. */
 export const parquet = (query, options, overrides = {}, alter = (bytes) => bytes) =>
   Effect.gen(function* () {
     const table = yield* load("t")
     const name = `${randomUUID()}.parquet`
-    const copy = `COPY (${query}) TO '${join(folder, name)}' (FORMAT parquet ${options && `, ${options}`})`
+    const path = join(tmpdir(), name)
+    const copy = `COPY (${query}) TO '${path}' (FORMAT parquet ${options && `, ${options}`})`
     const { rowsChanged } = yield* Effect.promise(() => connection.run(copy))
-    const bytes = alter(yield* Effect.promise(() => readFile(join(folder, name))))
+    const bytes = alter(yield* Effect.promise(() => readFile(path).finally(() => rm(path))))
     const location = `${table.metadata.location}/data/${name}`
     yield* table.files.write(location, bytes)
     const file = { content: "data", location, format: "PARQUET", specId: 0, partition: [], columns: new Map() }
