@@ -315,6 +315,16 @@ it(
 )
 
 it(
+  "a new table keeps IP addresses as text, and a byte order that was not named is refused",
+  inLake(function* () {
+    const bigEndian = Buffer.from("\ufeffa,b\n1,2\n", "utf16le").swap16()
+    expect(yield* refusal("t", saved(bigEndian), { encoding: "utf-16" })).toMatch(/is not utf-16/)
+    yield* Write.import("t", saved("ip\n192.168.100.200\n10.100.200.255\n"))
+    expect(yield* cells("FROM t ORDER BY ip")).toEqual([["10.100.200.255"], ["192.168.100.200"]])
+  })
+)
+
+it(
   "a title above a table of text is passed over where an empty line or the table's columns show it",
   inLake(function* () {
     yield* Write.import("t", saved("People\n\nlast,first\nDoe,John\n"))

@@ -76,7 +76,12 @@ const asUtf8 = <E, R>(bytes: Stream.Stream<Uint8Array, E, R>, label: string, enc
     Effect.map((decoder) => {
       const decode = (piece?: Uint8Array): Effect.Effect<Uint8Array, Invalid> =>
         Effect.try({
-          try: () => Buffer.from(decoder.decode(piece, { stream: piece !== undefined })),
+          try: () => {
+            const text = decoder.decode(piece, { stream: piece !== undefined })
+            // UTF-16 in the other byte order decodes without an error, and its mark becomes this noncharacter.
+            if (text.startsWith("\ufffe")) throw new TypeError("The byte order is wrong")
+            return Buffer.from(text)
+          },
           catch: () =>
             encoding === undefined ? notUtf8(label) : new Invalid({ reason: `${label} is not ${encoding}` })
         })

@@ -47,8 +47,10 @@ export const significant = (plain: string): string => `trim(${replaced(plain, St
 
 export const digitsOf = (plain: string): string => `strlen(${significant(plain)})`
 
-/** A postcode or a telephone number, which would lose something as a number. */
-export const isCode = (text: string): string => matches(text, String.raw`-?0\d.*|\+\d+|\d+( \d+)+`)
+const octet = String.raw`(25[0-5]|2[0-4]\d|1?\d?\d)`
+
+/** A postcode, a telephone number or an IP address, which would lose something as a number. */
+export const isCode = (text: string): string => matches(text, String.raw`-?0\d.*|\+\d+|\d+( \d+)+|${octet}(\.${octet}){3}`)
 
 const clock = String.raw`\d\d?:\d\d(:\d\d(\.\d+)?)?`
 const zone = String.raw`(Z|UTC|[+-]\d\d(:?\d\d)?)`
