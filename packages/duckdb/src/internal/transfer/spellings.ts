@@ -50,7 +50,8 @@ export const digitsOf = (plain: string): string => `strlen(${significant(plain)}
 const octet = String.raw`(25[0-5]|2[0-4]\d|1?\d?\d)`
 
 /** A postcode, a telephone number or an IP address, which would lose something as a number. */
-export const isCode = (text: string): string => matches(text, String.raw`-?0\d.*|\+\d+|\d+( \d+)+|${octet}(\.${octet}){3}`)
+export const isCode = (text: string): string =>
+  matches(text, String.raw`-?0\d.*|\+\d+|\d+( \d+)+|${octet}(\.${octet}){3}`)
 
 const clock = String.raw`\d\d?:\d\d(:\d\d(\.\d+)?)?`
 const zone = String.raw`(Z|UTC|[+-]\d\d(:?\d\d)?)`
