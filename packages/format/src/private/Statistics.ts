@@ -8,10 +8,7 @@ import type * as Type from "../Type.js"
  * Whether the counts of a column that has one value in each row fit together. Writers that do not know the number of rows
  * say 0 or -1.
  */
-export const countsAgree = (
-  { nanCount = 0, nullCount = 0, valueCount = 0 }: ColumnMetrics,
-  recordCount: number
-): boolean =>
+const countsAgree = ({ nanCount = 0, nullCount = 0, valueCount = 0 }: ColumnMetrics, recordCount: number): boolean =>
   recordCount > 0 && nullCount >= 0 && nanCount >= 0 && nullCount + nanCount <= recordCount && valueCount <= recordCount
 
 /** Whether a count of nulls, or of nulls and NaNs, proves that the column holds nothing else. A bound disproves it. */

@@ -29,7 +29,7 @@ export const onLatest = <A, R>(
     )
   )
 
-export const hasExpiredSince = (before: TableMetadata, after: TableMetadata): boolean => {
+const hasExpiredSince = (before: TableMetadata, after: TableMetadata): boolean => {
   const retained = new Set(after.snapshots.map((snapshot) => snapshot.snapshotId))
   return before.snapshots.some((snapshot) => !retained.has(snapshot.snapshotId))
 }

@@ -11,7 +11,7 @@ const isObject = (value: unknown): value is Readonly<Record<string, unknown>> =>
   Predicate.isRecord(value) && !(Symbol.iterator in value)
 
 /** An optional key is left out for a NULL, unless its schema has a value of its own for one. */
-export const isLeftOut = ({ isOptional, shape }: Member): boolean =>
+const isLeftOut = ({ isOptional, shape }: Member): boolean =>
   isOptional && (shape.kind !== "nullable" || (shape.empty === undefined && shape.inner.kind !== "nullable"))
 
 /** Its function also takes a NULL. */
