@@ -20,7 +20,7 @@ export const smallQuery: Case = Effect.gen(function* () {
 
   const rates = yield* Effect.forEach([duckDbIceberg, pyIceberg, dataFusion], (peer, index) =>
     Effect.gen(function* () {
-      const blocks = peer === duckDbIceberg ? effort(40, 12) : effort(8, 2)
+      const blocks = peer === duckDbIceberg ? effort(40, 12) : effort(4, 2)
       const race = yield* Contestant.open(peer, source).pipe(
         Effect.flatMap((ask) => Series.inTurns([askUs, ask], Events.lookUps(1000 * (index + 1)), blocks)),
         Effect.scoped,

@@ -5,14 +5,14 @@ import { dataFusion, duckDbIceberg } from "../Contestant.js"
 import * as Lake from "../data/lake.js"
 import * as Tpch from "../data/tpch.js"
 import * as Finding from "../Finding.js"
-import { effort, isBrief } from "../effort.js"
+import { isBrief } from "../effort.js"
 import * as Race from "../Race.js"
 
 export const tpchS3: Case = Effect.gen(function* () {
   const { source, tables } = yield* Lake.start(yield* Tpch.recipes)
   const requests = yield* Tpch.queries
   const peers = isBrief ? [duckDbIceberg] : [duckDbIceberg, dataFusion]
-  const results = yield* Race.run({ source, requests, peers, rounds: effort(2, 1), warmRuns: 1 })
+  const results = yield* Race.run({ source, requests, peers, rounds: 1, warmRuns: 1 })
 
   // A query needs every chunk of the columns that it names: none filters on the keys by which the rows are sorted.
   const columns = Object.values(tables).flatMap(({ columnBytes }) => Object.entries(columnBytes))
