@@ -51,7 +51,7 @@ describe("a statement in a process of its own", () => {
     "SELECT repeat('x', 70000000)"
   ])("takes no more memory than its own, and others go on: %s", (statement) =>
     isolated(function* () {
-      const before = process.memoryUsage.rss()
+      const before = process.resourceUsage().maxRSS * 1024
       const [error, other] = yield* Effect.all([failure(statement), asBob(cells("FROM n.one"))], { concurrency: 2 })
       expect(error).toMatch(/^LimitExceeded.*memory/)
       expect(process.resourceUsage().maxRSS * 1024 - before).toBeLessThan(2 ** 29)
