@@ -1,8 +1,8 @@
 /** What the engine does with footers, and with its own copies of files. */
-import { Read, Telemetry, Write } from "@effect-iceberg/core"
+import { Query, Read, sql, Telemetry, Write } from "@effect-iceberg/core"
 import { Expression } from "@effect-iceberg/format"
-import { Recorder } from "@effect-iceberg/testing"
-import { Effect, Metric, Stream } from "effect"
+import { Faults, Recorder } from "@effect-iceberg/testing"
+import { Deferred, Effect, Metric, Stream } from "effect"
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
@@ -58,6 +58,26 @@ describe("statistics that the format leaves undefined", () => {
     })()
   )
 })
+
+it(
+  "a scan of many files fetches its next wave while this one is read, and no further",
+  lakeWith({ [thresholds]: { waveFiles: 1 } })(function* () {
+    yield* run("CREATE TABLE t PARTITIONED BY (k) AS SELECT range AS k FROM range(4)")
+    const touched = new Set()
+    const second = yield* Deferred.make()
+    const note = ({ locations }, proceed) =>
+      Effect.tap(proceed, () => (touched.add(locations[0]).size === 2 ? Deferred.succeed(second, 0) : Effect.void))
+    yield* Faults.onFiles(note, { times: Infinity, operations: ["readTail"], location: ".parquet" })
+
+    const batches = Query.batches(sql`FROM t`).pipe(
+      Stream.tap(() => Effect.timeout(Deferred.await(second), "20 seconds")),
+      Stream.map(({ values }) => [values[0][0], touched.size])
+    )
+    const seen = [...(yield* Stream.runCollect(batches))]
+    expect(new Set(seen.map(([k]) => k))).toEqual(new Set([0n, 1n, 2n, 3n]))
+    expect(seen[0][1]).toBe(2)
+  })
+)
 
 describe("a copy", () => {
   it(

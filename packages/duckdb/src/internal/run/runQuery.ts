@@ -69,14 +69,13 @@ const runInWaves = (
   run: Run,
   analysis: Analysis,
   relation: TableRows<Session>,
-  waves: Stream.Stream<ReadonlyArray<Task>, QueryError, Session>
+  waves: Stream.Stream<TableScan.OpenWave, QueryError, Session>
 ): Starting<Result> =>
   Effect.gen(function* () {
     const empty = { relation, sql: TableScan.empty(relation.schema, relation.metadataColumns), tasks: [] }
     const { columns } = yield* Effect.scoped(start(run, analysis, [empty], run.sandbox.stream))
-    const rowsOf = (tasks: ReadonlyArray<Task>): Stream.Stream<Batch, QueryError, Session> =>
-      TableScan.openScoped(run, Query.scanOf(analysis, relation), tasks).pipe(
-        Effect.flatMap((sql) => start(run, analysis, [{ relation, sql, tasks }], run.sandbox.stream)),
+    const rowsOf = (wave: TableScan.OpenWave): Stream.Stream<Batch, QueryError, Session> =>
+      start(run, analysis, [{ ...wave, relation }], run.sandbox.stream).pipe(
         Effect.map(({ batches }) => batches),
         Stream.unwrapScoped
       )
@@ -106,7 +105,7 @@ const compute = (run: Run, analysis: Analysis): Starting<ResultCache.Computed> =
     if (tasks !== undefined && TableScan.fitsOneWave(tasks, run.engine.limits)) {
       return yield* runAtOnce(run, analysis, [{ relation, sql: yield* TableScan.open(run, scan, tasks), tasks }])
     }
-    const waves = TableScan.waves(run, scan, tasks === undefined ? 1 : 16, tasks)
+    const waves = TableScan.openWaves(run, scan, tasks)
     return { result: yield* runInWaves(run, analysis, relation, waves), opened: undefined }
   })
 

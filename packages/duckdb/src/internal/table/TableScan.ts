@@ -34,7 +34,7 @@ import { metadataSql, named } from "./metadataColumns.js"
 import { checkEstimate, firstTasks, planFiles, pruningFilter, restrictionsOf, type TableScan, tasks } from "./plan.js"
 import * as PositionDeletes from "./positionDeletes.js"
 import { boundRowFilter, restrict } from "./restrictions.js"
-import { inWaves } from "./waves.js"
+import { inWaves, openInTurn, type OpenWave } from "./waves.js"
 
 export { type Context, newSalt } from "./Context.js"
 export { empty } from "./liveRows.js"
@@ -46,7 +46,7 @@ export {
 } from "./metadataColumns.js"
 export { pruningFilter, type TableScan, tasks } from "./plan.js"
 export { resultKey } from "./resultKey.js"
-export { fitsOneWave, inWaves, takeRows } from "./waves.js"
+export { fitsOneWave, inWaves, type OpenWave, takeRows } from "./waves.js"
 
 type Tasks = ReadonlyArray<Task>
 
@@ -142,20 +142,35 @@ export const read = <R>(
     return sum([...counts.values()], (count) => count) >= rowLimit ? first : yield* opening(yield* plan(scan))
   })
 
-/** The tasks a few at a time, for `openScoped`. Those that are `planned` already are held to the budget as a whole. */
+/** The tasks a few at a time, as they are planned. */
 export const waves = <R>(
   context: Context,
   scan: TableScan<R>,
-  firstFiles: number,
-  planned?: Tasks
-): Stream.Stream<Tasks, QueryError, R> =>
-  inWaves(
-    planned === undefined
-      ? tasks(scan)
-      : Stream.fromIterableEffect(Effect.as(checkEstimate(budgetOf(context), scan, planned), planned)),
-    firstFiles,
-    context.engine.limits
+  firstFiles: number
+): Stream.Stream<Tasks, QueryError, R> => inWaves(tasks(scan), firstFiles, context.engine.limits)
+
+/**
+ * Opens the files a few at a time. Tasks that are `planned` already will all be read, so they are held to the budget as a
+ * whole, and fetched a wave ahead.
+ */
+export const openWaves = <R>(
+  context: Context,
+  scan: TableScan<R>,
+  planned: Tasks | undefined
+): Stream.Stream<OpenWave, QueryError, R> => {
+  if (planned === undefined) {
+    return Stream.flatMap(waves(context, scan, 1), (wave) =>
+      Stream.scoped(Effect.map(openScoped(context, scan, wave), (sql) => ({ tasks: wave, sql })))
+    )
+  }
+  const checked = Stream.fromIterableEffect(Effect.as(checkEstimate(budgetOf(context), scan, planned), planned))
+  return openInTurn(
+    inWaves(checked, 16, context.engine.limits),
+    (wave) => openScoped(context, scan, wave),
+    // Deletes and restrictions take statements of their own, which would end the result that is being read.
+    (wave) => restrictionsOf(scan) === undefined && wave.every(({ deletes }) => deletes.length === 0)
   )
+}
 
 /** A query for the `(file_path, pos)` of the rows that position deletes and deletion vectors remove from these files. */
 export const deletedPositions = <R>(

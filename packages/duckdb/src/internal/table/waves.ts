@@ -3,7 +3,11 @@ import type { Batch } from "@effect-iceberg/core/Batch"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
+import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Limits } from "../limits.js"
 import { sum } from "../numbers.js"
@@ -35,6 +39,35 @@ export const inWaves = <R>(
       }),
       Stream.concat(Stream.suspend(() => Stream.fromChunk(wave.length > 0 ? Chunk.of(take()) : Chunk.empty())))
     )
+  })
+
+/** A wave whose files are there, and SQL for its rows. Both last until the next wave is pulled. */
+export interface OpenWave {
+  readonly tasks: ReadonlyArray<Task>
+  readonly sql: string
+}
+
+/** Opens each wave in a scope of its own, and the next one already while it is read, if `mayGoAhead` allows that. */
+export const openInTurn = <R>(
+  waves: Stream.Stream<ReadonlyArray<Task>, QueryError, R>,
+  open: (tasks: ReadonlyArray<Task>) => Effect.Effect<string, QueryError, R | Scope.Scope>,
+  mayGoAhead: (tasks: ReadonlyArray<Task>) => boolean
+): Stream.Stream<OpenWave, QueryError, R> =>
+  Stream.flatMap(Stream.scoped(Effect.scope), (whole) => {
+    const begin = Effect.fnUntraced(function* (tasks: ReadonlyArray<Task>) {
+      const scope = yield* Scope.fork(whole, ExecutionStrategy.sequential)
+      return { scope, opening: yield* Effect.forkIn(Scope.extend(open(tasks), scope), scope) }
+    })
+    let ahead: Effect.Effect.Success<ReturnType<typeof begin>> | undefined
+
+    const take = Effect.fnUntraced(function* (tasks: ReadonlyArray<Task>, next: Option.Option<ReadonlyArray<Task>>) {
+      const { opening, scope } = ahead ?? (yield* begin(tasks))
+      yield* Effect.addFinalizer((exit) => Scope.close(scope, exit))
+      const sql = yield* Effect.flatten(Fiber.await(opening))
+      ahead = Option.isSome(next) && mayGoAhead(next.value) ? yield* begin(next.value) : undefined
+      return { tasks, sql }
+    })
+    return Stream.flatMap(Stream.zipWithNext(waves), ([tasks, next]) => Stream.scoped(take(tasks, next)))
   })
 
 /** Ends as soon as it has given `limit` rows. */
