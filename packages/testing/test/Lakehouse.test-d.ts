@@ -1,4 +1,4 @@
-import { Query, type QueryError, Session, SessionContext, sql, TypedTable, Write } from "@effect-iceberg/core"
+import { Appender, Query, type QueryError, Session, SessionContext, sql, TypedTable, Write } from "@effect-iceberg/core"
 import { Lakehouse } from "@effect-iceberg/testing"
 import { Effect, Schema, type Stream } from "effect"
 import { expectTypeOf } from "vitest"
@@ -19,3 +19,13 @@ expectTypeOf<Effect.Effect.Context<typeof streamed>>().toEqualTypeOf<Session.Ses
 const Events = TypedTable.make("a.events", Schema.Struct({ id: Schema.Int }))
 const typed = Effect.provide(Effect.all([Events.append([{ id: 1 }])]), Lakehouse.layer)
 expectTypeOf<Effect.Effect.Context<typeof typed>>().toEqualTypeOf<Session.Session>()
+
+const imported = Effect.provide(Effect.all([Write.import("a.t", "t.csv")]), Lakehouse.layer)
+expectTypeOf<Effect.Effect.Error<typeof imported>>().toEqualTypeOf<QueryError.QueryError>()
+expectTypeOf<Effect.Effect.Context<typeof imported>>().toEqualTypeOf<Session.Session>()
+
+const appender = Effect.all([Appender.make("a.t")])
+expectTypeOf<Effect.Effect.Context<typeof appender>>().not.toBeAny()
+const appended = Effect.flatMap(appender, ([shared]) => Effect.all([shared.append([{ id: 1 }])]))
+expectTypeOf<Effect.Effect.Context<typeof appended>>().not.toBeAny()
+expectTypeOf<Session.Session>().toExtend<Effect.Effect.Context<typeof appended>>()

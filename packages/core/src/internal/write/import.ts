@@ -110,7 +110,7 @@ export const importFiles = <T extends AnyTarget, E = never, R = never>(
   target: T,
   sources: Source<E, R> | ReadonlyArray<Source<E, R>>,
   options: Options = {}
-): Effect.Effect<WriteResult, QueryError | E, Importer | Requirements<T> | R> =>
+): Effect.Effect<WriteResult, QueryError | NoInfer<E>, Importer | Requirements<T> | NoInfer<R>> =>
   Effect.scopedWith((scope) =>
     Effect.gen(function* () {
       yield* check("Write.import", rules, options)
