@@ -10,7 +10,7 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
-import { atMost, type Command, parse, text, UsageError } from "../arguments.js"
+import { atMost, type Command, flag, parse, text, UsageError } from "../arguments.js"
 import { connect, connectionFlags } from "../connection.js"
 import { durationOf } from "../duration.js"
 import { engineOptions } from "../engine.js"
@@ -18,14 +18,13 @@ import { type Format, formatOf, formatRows } from "../formats.js"
 import { reporter } from "../progress.js"
 import { print, say } from "../streams.js"
 
-const toggle = { type: "boolean" } as const
 const flags = {
   ...connectionFlags,
   every: text,
   format: text,
-  "dry-run": toggle,
-  force: toggle,
-  erase: toggle
+  "dry-run": flag,
+  force: flag,
+  erase: flag
 } as const
 
 interface Settings {

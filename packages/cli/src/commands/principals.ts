@@ -6,15 +6,13 @@ import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { adminFlags, administer, dispatch } from "../administration.js"
-import { type Command, parse, type Parsed, required, text, texts, UsageError } from "../arguments.js"
+import { type Command, flag, parse, type Parsed, required, text, texts, UsageError } from "../arguments.js"
 import { durationOf } from "../duration.js"
 import { formatOf, formatRows } from "../formats.js"
 import { print, say } from "../streams.js"
 
-const toggle = { type: "boolean" } as const
-
 const settingFlags = { scope: texts, catalog: texts, namespace: texts, role: texts, attribute: texts } as const
-const markFlags = { impersonator: toggle, engine: toggle, admin: toggle } as const
+const markFlags = { impersonator: flag, engine: flag, admin: flag } as const
 const commonFlags = { ...adminFlags, ...settingFlags, format: text } as const
 
 type Flags = Parsed<typeof commonFlags>["values"]

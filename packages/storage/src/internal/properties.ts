@@ -14,6 +14,10 @@ export const encryptionOf = (properties: Properties): string =>
 
 export const usesKms = (properties: Properties): boolean => encryptionOf(properties).endsWith("kms")
 
+/** With any other type, the key is the secret itself and not its name. */
+export const kmsKeyOf = (properties: Properties): string | undefined =>
+  usesKms(properties) ? first(properties, "s3.sse.key") : undefined
+
 /** The fields of an Azure connection string. */
 export const connectionString = (properties: Properties): ReadonlyMap<string, string> => {
   const fields = (properties["adls.connection-string"] ?? "").matchAll(/([^;=]+)=([^;]*)/g)
@@ -51,8 +55,7 @@ export const settingsOf = (properties: Properties): Properties => {
   if (region !== undefined) settings["s3.region"] = settings["client.region"] = region
   const blobEndpoint = connectionString(properties).get("BlobEndpoint")
   if (blobEndpoint !== undefined) settings["adls.endpoint"] ??= blobEndpoint
-  // With any other type, the key is the secret itself and not its name.
-  const kmsKey = usesKms(properties) ? first(properties, "s3.sse.key") : undefined
+  const kmsKey = kmsKeyOf(properties)
   if (kmsKey !== undefined) settings["s3.sse.key"] = kmsKey
   return settings
 }

@@ -12,7 +12,7 @@ import { convert } from "../write/assignment.js"
 import type { Column, FileRows, TextColumn, TypedColumn } from "./columns.js"
 import { option } from "./sources.js"
 import type { Spelling } from "./spellings.js"
-import { type Fitted, fromJson, fromText, isPlain } from "./values.js"
+import { type Fitted, fromJson, fromText, isDated, isNumeric, isPlain } from "./values.js"
 
 export interface Match {
   readonly column: Column
@@ -90,11 +90,10 @@ export interface Assumptions {
   readonly empty: ReadonlyArray<Column>
 }
 
-const remedyFor = ({ kind }: Type.Type): string => {
+const remedyFor = (type: Type.Type): string => {
   const nulls = `${option("nulls", "null")} names texts that stand for NULL`
-  if (kind === "date" || kind.startsWith("timestamp"))
-    return `. ${option("dateFormat")} says how dates are written, and ${nulls}`
-  return ["int", "long", "float", "double", "decimal", "boolean"].includes(kind) ? `. ${nulls}` : ""
+  if (isDated(type)) return `. ${option("dateFormat")} says how dates are written, and ${nulls}`
+  return isNumeric(type) || type.kind === "boolean" ? `. ${nulls}` : ""
 }
 
 const failure = `error(${quoteText("A value of the file does not fit its column")})`

@@ -10,7 +10,7 @@ import type { FileRows, TextColumn } from "./columns.js"
 import { option } from "./sources.js"
 import * as Spellings from "./spellings.js"
 import { letting, matches, type Spelling } from "./spellings.js"
-import { isNotFinite, isNumeric, isTooPrecise } from "./values.js"
+import { isDated, isNotFinite, isNumeric, isTooPrecise } from "./values.js"
 
 const traits = [
   ...(["text", "boolean", "number", "moment"] as const),
@@ -142,8 +142,6 @@ export const suggestedType = (found: Profile, declared: TextColumn["declared"]):
   if (found.has("fraction") || found.has("eitherSeparator")) return found.has("pastDouble") ? Type.string : Type.double
   return found.has("pastDecimal") ? Type.string : found.has("pastLong") ? Type.decimal(38, 0) : Type.long
 }
-
-const isDated = ({ kind }: Type.Type): boolean => kind === "date" || kind.startsWith("timestamp")
 
 export const hasSpelling = (type: Type.Type): boolean => isNumeric(type) || isDated(type)
 

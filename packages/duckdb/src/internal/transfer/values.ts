@@ -24,6 +24,8 @@ const when = (condition: string, value: string): string => `CASE WHEN ${conditio
 
 export const isNumeric = ({ kind }: Type.Type): boolean => ["int", "long", "float", "double", "decimal"].includes(kind)
 
+export const isDated = ({ kind }: Type.Type): boolean => kind === "date" || kind.startsWith("timestamp")
+
 export const isNotFinite = (text: string): string => matches(text, "(?i)[+-]?(nan|inf|infinity)")
 
 /** A double would not give these digits back, or they are a whole number that is only by chance a double. */

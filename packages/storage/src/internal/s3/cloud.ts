@@ -14,7 +14,7 @@ import type { Call, Cloud, File } from "../cloud/Cloud.js"
 import { encodePath, encodeQuery, type Headers, Transient } from "../cloud/http.js"
 import { escapeXml, orEmpty, readXml } from "../cloud/replies.js"
 import { attempt } from "../local.js"
-import { encryptionOf, first, isTrue, type Properties, tagPrefix, usesKms } from "../properties.js"
+import { encryptionOf, first, isTrue, kmsKeyOf, type Properties, tagPrefix } from "../properties.js"
 import { correctionOf } from "./corrections.js"
 import { keysOf, sha256, type Signing, signHeaders } from "./sigv4.js"
 
@@ -50,7 +50,7 @@ export const creationHeaders = (properties: Properties): Either.Either<Headers, 
   const encryption = encryptions.get(type)
   if (type !== "none" && encryption === undefined)
     return Either.left(new Unsupported({ feature: `s3.sse.type=${type}` }))
-  const key = usesKms(properties) ? first(properties, "s3.sse.key") : undefined
+  const key = kmsKeyOf(properties)
   const storageClass = first(properties, "s3.write.storage-class")
   const acl = first(properties, "s3.acl")
   const tags = Object.entries(properties).flatMap(([name, value]): Array<[string, string]> =>
