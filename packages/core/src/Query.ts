@@ -14,12 +14,25 @@ import type { Statement } from "./Sql.js"
 
 type Requirements = QueryEngine | Session
 
-const start = (statement: Statement, isCollected: boolean): Effect.Effect<Result, QueryError, Requirements | Scope> =>
-  Effect.flatMap(QueryEngine, (engine) => engine.execute(statement, { readOnly: true, isCollected }))
+const start = (statement: Statement, options: Options): Effect.Effect<Result, QueryError, Requirements | Scope> =>
+  Effect.flatMap(QueryEngine, (engine) => engine.execute(statement, options))
+
+/** The statement lasts for as long as `use`, which does not see its scope. */
+const started = <A, E, R>(
+  statement: Statement,
+  options: Options,
+  use: (result: Result) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E | QueryError, R | Requirements> =>
+  Effect.scopedWith((scope) => Effect.flatMap(Effect.provideService(start(statement, options), Scope, scope), use))
 
 /** A query's result as batches of columns, the fastest form. Ending the stream early cancels the query. */
 export const batches = (statement: Statement): Stream.Stream<Batch.Batch, ReadError, Requirements> =>
-  Stream.mapError(Stream.unwrapScoped(Effect.map(start(statement, false), (result) => result.batches)), toReadError)
+  Stream.mapError(
+    Stream.unwrapScoped(
+      Effect.map(start(statement, { readOnly: true, isCollected: false }), (result) => result.batches)
+    ),
+    toReadError
+  )
 
 /** A query's rows, decoded as they arrive, in bounded memory. */
 export const stream = <A, I = unknown, R = never>(
@@ -32,12 +45,10 @@ export const rows = <A, I = unknown, R = never>(
   decoder: Batch.Decoder<A, I, R>,
   statement: Statement
 ): Effect.Effect<Array<A>, ReadError, Requirements | NoInfer<R>> =>
-  Effect.scopedWith((scope) =>
-    Effect.flatMap(Effect.provideService(start(statement, true), Scope, scope), (result) => {
-      const decode = Rows.counting(Rows.decoder(decoder))
-      return collect(result.batches, (batch) => decode(Batch.toRows(batch)))
-    })
-  ).pipe(Effect.mapError(toReadError))
+  started(statement, { readOnly: true, isCollected: true }, (result) => {
+    const decode = Rows.counting(Rows.decoder(decoder))
+    return collect(result.batches, (batch) => decode(Batch.toRows(batch)))
+  }).pipe(Effect.mapError(toReadError))
 
 /** What the last statement gave. */
 export interface Outcome {
@@ -51,9 +62,9 @@ export const execute = (
   statement: Statement,
   options?: Options
 ): Effect.Effect<Outcome, QueryError, QueryEngine | Session> =>
-  Effect.gen(function* () {
-    const engine = yield* QueryEngine
-    const result = yield* engine.execute(statement, { ...options, isCollected: true })
-    const collected = yield* collect(result.batches, (batch) => Effect.succeed(Batch.toRows(batch)))
-    return { rows: collected, write: result.write }
-  }).pipe(Effect.scoped)
+  started(statement, { ...options, isCollected: true }, ({ batches, write }) =>
+    Effect.map(
+      collect(batches, (batch) => Effect.succeed(Batch.toRows(batch))),
+      (collected) => ({ rows: collected, write })
+    )
+  )

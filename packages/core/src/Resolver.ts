@@ -9,39 +9,14 @@ import { Catalogs } from "./Catalogs.js"
 import { ownedBySession } from "./internal/owner.js"
 import { makeProvider, resolved, type TableSource } from "./internal/provider.js"
 import * as MetadataTable from "./MetadataTable.js"
+import * as Resolution from "./private/Resolution.js"
 import type { Provider } from "./Provider.js"
 import * as Reference from "./Reference.js"
 import * as Session from "./Session.js"
-import * as Telemetry from "./Telemetry.js"
-
-const concurrency = 16
 
 const defaults = Effect.zipWith(Session.current, Catalogs, (context, catalogs) =>
   Reference.defaultsOf(context, catalogs.defaultName)
 )
-
-const load = Effect.fnUntraced(function* (catalogName: string, identifiers: ReadonlyArray<Identifier.Identifier>) {
-  const sources = new Map<string, TableSource<Session.Session>>()
-  const views = new Map<string, View>()
-  if (identifiers.length === 0) return { sources, views }
-
-  const catalog = yield* Effect.flatMap(Catalogs, (catalogs) => catalogs.get(catalogName))
-  const [failures, tables] = Arr.separate(yield* catalog.loadTables(identifiers))
-  for (const table of tables) sources.set(Identifier.key(table.identifier), resolved(table))
-
-  const refusal = failures.find((failure) => failure._tag !== "NoSuchTable")
-  if (refusal !== undefined) return yield* refusal
-  yield* Effect.forEach(
-    failures.filter((failure) => failure._tag === "NoSuchTable"),
-    (missing) =>
-      catalog.loadView(missing.identifier).pipe(
-        Effect.map((view) => views.set(Identifier.key(missing.identifier), view)),
-        Effect.catchTags({ NoSuchView: () => missing, Unsupported: () => missing })
-      ),
-    { concurrency, discard: true }
-  )
-  return { sources, views }
-})
 
 /**
  * Loads the references that belong to the named catalog, each once and all at a time, and lists nothing.
@@ -62,8 +37,16 @@ export const resolve = (
       })
     )
     const guard = yield* ownedBySession(`The provider of ${catalogName}`)
-    return makeProvider({ catalogName, guard, namespaces: [], ...(yield* load(catalogName, [...distinct.values()])) })
-  }).pipe(Telemetry.step("resolve", { "iceberg.catalog": catalogName }))
+    const found = yield* Resolution.resolve(yield* Catalogs, catalogName, [...distinct.values()])
+
+    const sources = new Map<string, TableSource<Session.Session>>()
+    const views = new Map<string, View>()
+    for (const [key, one] of Arr.zip(distinct.keys(), found)) {
+      if (one.kind === "table") sources.set(key, resolved(one.table))
+      else views.set(key, one.view)
+    }
+    return makeProvider({ catalogName, guard, namespaces: [], sources, views })
+  })
 
 /** Resolves references across every catalog that they name, and gives the providers by catalog name. */
 export const resolveAll = (
@@ -74,7 +57,7 @@ export const resolveAll = (
     const all = Array.from(references)
     const names = new Set(all.map((reference) => reference.catalog ?? catalog))
     const providers = yield* Effect.forEach(names, (name) => resolve(all, name), {
-      concurrency: Math.min(concurrency, names.size)
+      concurrency: Math.min(Resolution.concurrency, names.size)
     })
     return new Map(providers.map((provider) => [provider.catalogName, provider]))
   })

@@ -4,7 +4,9 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { RuntimeFiber } from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
 import { constUndefined, dual } from "effect/Function"
+import * as HashMap from "effect/HashMap"
 import * as Stream from "effect/Stream"
 import { inheritNothing } from "./internal/inheritNothing.js"
 import { isSessionContext, type SessionContext } from "./SessionContext.js"
@@ -65,22 +67,59 @@ export const observed: Effect.Effect<SessionContext | undefined> = Effect.withFi
   Effect.succeed(contextOf(fiber))
 )
 
+/** All that a session sets on its fiber. */
+interface Refs {
+  readonly installation: Installation | undefined
+  readonly services: Context.Context<never>
+  readonly logAnnotations: HashMap.HashMap<string, unknown>
+  readonly spanAnnotations: HashMap.HashMap<string, unknown>
+}
+
+const refsOf = (fiber: RuntimeFiber<unknown, unknown>): Refs => ({
+  installation: fiber.getFiberRef(installed),
+  services: fiber.currentContext,
+  logAnnotations: fiber.getFiberRef(FiberRef.currentLogAnnotations),
+  spanAnnotations: fiber.getFiberRef(FiberRef.currentTracerSpanAnnotations)
+})
+
+/** In one step, since each change copies all of a fiber's references, and every request pays for this. */
+const setRefs = (refs: Refs): Effect.Effect<void> =>
+  Effect.updateFiberRefs((id, all) =>
+    FiberRefs.updateManyAs(all, {
+      entries: [
+        [installed, [[id, refs.installation]]],
+        [FiberRef.currentContext, [[id, refs.services]]],
+        [FiberRef.currentLogAnnotations, [[id, refs.logAnnotations]]],
+        [FiberRef.currentTracerSpanAnnotations, [[id, refs.spanAnnotations]]]
+      ]
+    })
+  )
+
+const within = (outer: Refs, installation: Installation): Refs => {
+  const { context } = installation
+  // The identity is always set, so that an inner session without one does not show the outer one's.
+  const named = (annotations: Refs["logAnnotations"]): Refs["logAnnotations"] =>
+    HashMap.set(HashMap.set(annotations, "session.id", context.sessionId), "session.identity", context.identity ?? "")
+  const logAnnotations = named(outer.logAnnotations)
+  return {
+    installation,
+    services: Context.add(outer.services, Required, context),
+    logAnnotations,
+    spanAnnotations: outer.spanAnnotations === outer.logAnnotations ? logAnnotations : named(outer.spanAnnotations)
+  }
+}
+
 /** Runs an effect, and every fiber that it forks, as this caller. Its logs and spans name the identity and session id. */
 export const withSession: {
   (context: SessionContext): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, Exclude<R, Session>>
   <A, E, R>(self: Effect.Effect<A, E, R>, context: SessionContext): Effect.Effect<A, E, Exclude<R, Session>>
 } = dual(2, <A, E, R>(self: Effect.Effect<A, E, R>, context: SessionContext) =>
-  Effect.withFiberRuntime<A, E, Exclude<R, Session>>((fiber) => {
+  Effect.withFiberRuntime<A, E, R>((fiber) => {
     if (!isSessionContext(context))
       return Effect.die(new TypeError("A session's context must come from SessionContext.make"))
-    // The identity is always set, so that an inner session without one does not show the outer one's.
-    const annotations = { "session.id": context.sessionId, "session.identity": context.identity ?? "" }
-    return self.pipe(
-      Effect.provideService(Required, context),
-      Effect.locally(installed, { context, request: requestOf(fiber) }),
-      Effect.annotateLogs(annotations),
-      Effect.annotateSpans(annotations)
-    )
+    const outer = refsOf(fiber)
+    const inner = within(outer, { context, request: requestOf(fiber) })
+    return Effect.onExit(Effect.zipRight(setRefs(inner), self), () => setRefs(outer))
   })
 )
 

@@ -1,11 +1,14 @@
 /** The spans and metrics of a query's steps. */
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+import type * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
 import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
 import * as MetricKey from "effect/MetricKey"
 import * as MetricLabel from "effect/MetricLabel"
-import { withSpan } from "./internal/spans.js"
+import { spanned } from "./internal/spans.js"
 
 /** A step of a query or a write. Each is a span named `iceberg.STEP`. */
 export type Step = "resolve" | "load" | "plan" | "fetch" | "execute" | "commit-attempt"
@@ -25,28 +28,32 @@ export const fetchedBytes: Metric.Metric.Counter<number> = Metric.counter("icebe
   incremental: true
 })
 
-const durations = new Map<string, typeof stepDuration>()
+type Durations = Readonly<Record<Exit.Exit<unknown, unknown>["_tag"], typeof stepDuration>>
 
 /** Tagging a metric costs more than updating it. */
-const durationOf = (name: Step, exit: Exit.Exit<unknown, unknown>): typeof stepDuration => {
-  const outcome = Exit.isSuccess(exit) ? "success" : "failure"
-  const key = `${name} ${outcome}`
-  const metric =
-    durations.get(key) ??
+const durations = new Map<Step, Durations>()
+
+const durationsOf = (name: Step): Durations => {
+  const tagged = (outcome: string): typeof stepDuration =>
     Metric.fromMetricKey(
       MetricKey.taggedWithLabels(durationKey, [MetricLabel.make("step", name), MetricLabel.make("outcome", outcome)])
     )
-  durations.set(key, metric)
-  return metric
+  const made = { Success: tagged("success"), Failure: tagged("failure") }
+  durations.set(name, made)
+  return made
 }
 
 /** Runs an effect as a step: within its span, and timed. */
 export const step =
   (name: Step, attributes?: Readonly<Record<string, unknown>>) =>
   <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-    Effect.clockWith((clock) => {
+    Effect.withFiberRuntime((fiber) => {
+      const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
       const start = clock.unsafeCurrentTimeNanos()
-      return Effect.onExit(withSpan(self, `iceberg.${name}`, attributes), (exit) =>
-        Metric.update(durationOf(name, exit), Number(clock.unsafeCurrentTimeNanos() - start) / 1e6)
-      )
+      return Effect.onExit(spanned(fiber.currentTracer, self, `iceberg.${name}`, attributes), (exit) => {
+        const ms = Number(clock.unsafeCurrentTimeNanos() - start) / 1e6
+        const metric = (durations.get(name) ?? durationsOf(name))[exit._tag]
+        metric.unsafeUpdate(ms, fiber.getFiberRef(FiberRef.currentMetricLabels))
+        return Effect.void
+      })
     })

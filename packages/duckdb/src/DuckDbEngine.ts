@@ -108,7 +108,6 @@ export const layer = (options: Options = {}): Layer.Layer<Services, never, Catal
       const engineFor = yield* Engine.make(options.temporaryDirectory ?? tmpdir(), limitsOf(options))
 
       const policies = yield* Policies.visible
-      const beneath = Context.add(policies, Catalogs, catalogs)
 
       const engineOf = (
         statement: Sql.Statement,
@@ -121,13 +120,11 @@ export const layer = (options: Options = {}): Layer.Layer<Services, never, Catal
       const queries = yield* QueryEngine.make({
         appliesRestrictions: true,
         execute: (statement, how = {}) =>
-          Effect.flatMap(engineOf(statement, how), (engine) =>
-            Effect.provideService(execute(engine, statement, how), Catalogs, catalogs)
-          )
+          Effect.flatMap(engineOf(statement, how), (engine) => execute(engine, catalogs, statement, how))
       })
       const exported = (start: Exports.Export) => (statement: Sql.Statement) =>
         engineOf(statement, { readOnly: true }).pipe(
-          Effect.flatMap((engine) => Effect.provide(start(engine, statement), beneath)),
+          Effect.flatMap((engine) => Effect.provide(start(engine, catalogs, statement), policies)),
           Stream.unwrapScoped
         )
 

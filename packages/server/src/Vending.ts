@@ -79,29 +79,28 @@ const make = (delegation: Delegation.Delegation): Service => {
   const signingCredential = (permit: Permit): Effect.Effect<Delegation.Credential | undefined, CatalogError> =>
     storeOf(permit.location) === "s3" && delegation.canVend(permit.location) ? vend(permit) : Effect.succeed(undefined)
 
-  const load: Service["load"] = (permit, request) =>
-    Effect.gen(function* () {
-      const settings = delegation.settings(permit.location)
-      const local = fileGrant(permit.location, permit.access)
-      if (local !== undefined) return { config: Redacted.make(settings), credentials: [local] }
+  const load: Service["load"] = Effect.fnUntraced(function* (permit, request) {
+    const settings = delegation.settings(permit.location)
+    const local = fileGrant(permit.location, permit.access)
+    if (local !== undefined) return { config: Redacted.make(settings), credentials: [local] }
 
-      switch (mechanismOf(request.delegation, delegation.canVend(permit.location))) {
-        case "vending": {
-          const vended = yield* vend(permit)
-          const refresh = refreshConfig(permit.location, request.tablePath)
-          return {
-            config: Redacted.make({ ...settings, ...Redacted.value(vended.config), ...refresh }),
-            credentials: [vended]
-          }
+    switch (mechanismOf(request.delegation, delegation.canVend(permit.location))) {
+      case "vending": {
+        const vended = yield* vend(permit)
+        const refresh = refreshConfig(permit.location, request.tablePath)
+        return {
+          config: Redacted.make({ ...settings, ...Redacted.value(vended.config), ...refresh }),
+          credentials: [vended]
         }
-        case "signing": {
-          const signer = signerConfig(permit.location, request.baseUrl, request.tablePath)
-          return { config: Redacted.make({ ...settings, ...signer }), credentials: [] }
-        }
-        case "none":
-          return { config: Redacted.make(settings), credentials: [] }
       }
-    })
+      case "signing": {
+        const signer = signerConfig(permit.location, request.baseUrl, request.tablePath)
+        return { config: Redacted.make({ ...settings, ...signer }), credentials: [] }
+      }
+      case "none":
+        return { config: Redacted.make(settings), credentials: [] }
+    }
+  })
 
   return {
     settings: delegation.settings,

@@ -127,13 +127,15 @@ export const make = (options: Options): Effect.Effect<Service, CatalogError, Sql
     const loadCatalog: Service["loadCatalog"] = (name) =>
       name === defaultName ? Effect.succeed(fixed) : operation(Catalogs.load(env, name))
 
+    const environmentOf = ({ location, name }: CatalogInfo): CatalogEnvironment => ({
+      ...env,
+      catalog: name,
+      catalogRoot: location,
+      stillExists: name === defaultName ? Effect.void : Catalogs.load(env, name)
+    })
+    const main = Effect.succeed(environmentOf(fixed))
     const enter = (name: string): Effect.Effect<CatalogEnvironment, CatalogError> =>
-      Effect.map(loadCatalog(name), ({ location }) => ({
-        ...env,
-        catalog: name,
-        catalogRoot: location,
-        stillExists: name === defaultName ? Effect.void : Catalogs.load(env, name)
-      }))
+      name === defaultName ? main : Effect.map(loadCatalog(name), environmentOf)
 
     return {
       defaultName,

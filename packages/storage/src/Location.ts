@@ -76,17 +76,6 @@ const parseAnew = (text: string): Either.Either<Location, Invalid | Unsupported>
   return store === "file" ? parseLocal(text, rest) : parseRemote(text, store, rest)
 }
 
-/** Each load of a table compares the same few locations many times. */
-const known = new LRUCache<string, Either.Either<Location, Invalid | Unsupported>>({
-  maxSize: 2 ** 20,
-  sizeCalculation: (_, text) => 3 * text.length + 256,
-  memoMethod: parseAnew
-})
-
-/** Takes a location apart. One with no scheme is a local path, and a relative one starts at the working directory. */
-export const parse = (text: string): Either.Either<Location, Invalid | Unsupported> =>
-  schemePattern.test(text) ? known.memo(text) : parseAnew(text)
-
 /** Writes a location under its store's usual scheme: `file://`, `s3://`, `gs://` or `abfss://`. */
 export const format = (location: Location): string => {
   switch (location.store) {
@@ -107,35 +96,63 @@ const trimSlashes = (text: string): string => {
   return text.slice(0, end)
 }
 
+/** All that is asked of a location's text. */
+interface Reading {
+  readonly parsed: Either.Either<Location, Invalid | Unsupported>
+  readonly normal: string
+  /** `normal`, ending in a slash. */
+  readonly prefix: string
+  readonly hasParentSegment: boolean
+}
+
+const readAnew = (text: string): Reading => {
+  const parsed = parseAnew(text)
+  const trimmed = Either.isLeft(parsed) ? text : trimSlashes(format(parsed.right))
+  const normal = Either.isRight(parsed) && trimmed === "file:" ? "file:///" : trimmed
+  return { parsed, normal, prefix: join(normal, ""), hasParentSegment: parentSegment.test(text) }
+}
+
+/** Each load of a table compares the same few locations many times. */
+const known = new LRUCache<string, Reading>({ maxSize: 2 ** 22, sizeCalculation: (_, text) => 5 * text.length + 384 })
+
+const read = (text: string): Reading => {
+  const found = known.get(text)
+  if (found !== undefined) return found
+  const reading = readAnew(text)
+  // A relative path changes with the working directory.
+  if (schemePattern.test(text) || Path.isAbsolute(text)) known.set(text, reading)
+  return reading
+}
+
+/** Takes a location apart. One with no scheme is a local path, and a relative one starts at the working directory. */
+export const parse = (text: string): Either.Either<Location, Invalid | Unsupported> => read(text).parsed
+
 /**
  * One spelling for each place, with no trailing slash: `/x`, `file:/x` and `file:///x/` agree, as do `s3a` and `s3`.
  * Text that does not parse is returned as it is.
  */
-export const normalize = (text: string): string => {
-  const parsed = parse(text)
-  if (Either.isLeft(parsed)) return text
-  const normal = trimSlashes(format(parsed.right))
-  return normal === "file:" ? "file:///" : normal
-}
+export const normalize = (text: string): string => read(text).normal
 
 /** Appends names to a folder, keeping the folder's spelling. The names are not escaped. */
 export const join = (folder: string, ...names: ReadonlyArray<string>): string =>
   names.reduce((path, name) => (path.endsWith("/") ? path + name : `${path}/${name}`), folder)
 
-const startsWith = (location: string, folder: string): boolean => join(location, "").startsWith(join(folder, ""))
-
 /**
  * Whether `location` is `folder` or lies below it. `t1` does not contain `t10`, and nothing contains a location that
  * has a `..` segment or does not parse.
  */
-export const contains = (folder: string, location: string): boolean =>
-  !parentSegment.test(location) &&
-  Either.isRight(parse(folder)) &&
-  Either.isRight(parse(location)) &&
-  startsWith(normalize(location), normalize(folder))
+export const contains = (folder: string, location: string): boolean => {
+  const [outer, inner] = [read(folder), read(location)]
+  return (
+    !inner.hasParentSegment &&
+    Either.isRight(outer.parsed) &&
+    Either.isRight(inner.parsed) &&
+    inner.prefix.startsWith(outer.prefix)
+  )
+}
 
 /** Whether two folders are the same, or one lies below the other. */
 export const overlaps = (first: string, second: string): boolean => {
-  const [a, b] = [normalize(first), normalize(second)]
-  return startsWith(a, b) || startsWith(b, a)
+  const [a, b] = [read(first).prefix, read(second).prefix]
+  return a.startsWith(b) || b.startsWith(a)
 }

@@ -10,15 +10,23 @@ type Attributes = Readonly<Record<string, unknown>>
 const idle = Context.get(DefaultServices.liveServices, Tracer.Tracer)
 
 /** Makes the span only for an application that has set a tracer. */
-export const withSpan = <A, E, R>(
+export const spanned = <A, E, R>(
+  tracer: Tracer.Tracer,
   self: Effect.Effect<A, E, R>,
   name: string,
   attributes: Attributes = {}
 ): Effect.Effect<A, E, R> =>
-  Effect.tracerWith((tracer) =>
-    tracer === idle ? self : Effect.withSpan(self, name, { attributes, captureStackTrace: false })
-  )
+  tracer === idle ? self : Effect.withSpan(self, name, { attributes, captureStackTrace: false })
+
+/** {@link spanned}, by the running fiber's tracer. */
+export const withSpan = <A, E, R>(
+  self: Effect.Effect<A, E, R>,
+  name: string,
+  attributes?: Attributes
+): Effect.Effect<A, E, R> => Effect.withFiberRuntime((fiber) => spanned(fiber.currentTracer, self, name, attributes))
 
 /** Adds to the span of {@link withSpan}, if it made one. */
 export const annotate = (attributes: () => Attributes): Effect.Effect<void> =>
-  Effect.tracerWith((tracer) => (tracer === idle ? Effect.void : Effect.annotateCurrentSpan(attributes())))
+  Effect.withFiberRuntime((fiber) =>
+    fiber.currentTracer === idle ? Effect.void : Effect.annotateCurrentSpan(attributes())
+  )

@@ -8,7 +8,10 @@ const known = new WeakMap<object, Effect.Effect<ReadonlyArray<unknown>, unknown,
 
 /** A stream of all that one effect gives. */
 export const whole = <A, E, R>(items: Effect.Effect<ReadonlyArray<A>, E, R>): Stream.Stream<A, E, R> => {
-  const stream = Stream.unwrap(Effect.map(items, (all) => Stream.fromChunk(Chunk.unsafeFromArray(all))))
+  // Most are never run, and so need not be built.
+  const stream = Stream.suspend(() =>
+    Stream.unwrap(Effect.map(items, (all) => Stream.fromChunk(Chunk.unsafeFromArray(all))))
+  )
   known.set(stream, items)
   return stream
 }

@@ -12,6 +12,7 @@ import * as Spans from "../internal/spans.js"
 import type { Options, Plan, Report, Task } from "../Scan.js"
 import type { Table } from "../Table.js"
 import * as Telemetry from "../Telemetry.js"
+import { inParallel } from "./inParallel.js"
 
 const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
   items.reduce((total, item) => total + count(item), 0)
@@ -44,31 +45,39 @@ const spanAttributes = <R>(table: Table<R>): Record<string, string> => ({
   "iceberg.subject": Identifier.format(table.identifier)
 })
 
+const planWhole = Effect.fnUntraced(function* <R>(
+  table: Table<R>,
+  options: Options
+): Effect.fn.Return<Plan, CatalogError, R> {
+  if (table.planner !== undefined) {
+    const { schema, snapshot, tasks: stream } = yield* planByCatalog(table, table.planner, options)
+    const tasks = Chunk.toReadonlyArray(yield* Stream.runCollect(stream))
+    return {
+      snapshot,
+      schema,
+      tasks,
+      report: makeReport({ manifests: [], deleteManifests: [], pruned: [] }, [], tasks)
+    }
+  }
+  const planner = yield* makePlanner(table, options)
+  const planned = yield* inParallel(
+    planner.manifests,
+    (one) => planner.planManifest(one),
+    concurrencyFor(table, planner.manifests)
+  )
+  const tasks = planned.flatMap((manifest) => manifest.tasks)
+  const report = makeReport(planner, planned, tasks)
+
+  yield* Spans.annotate(() => ({
+    ...(planner.snapshot && { "iceberg.snapshot": String(planner.snapshot.snapshotId) }),
+    ...Object.fromEntries(Object.entries(report).map(([name, count]) => [`iceberg.plan.${name}`, count]))
+  }))
+  return { snapshot: planner.snapshot, schema: planner.schema, tasks, report }
+})
+
 /** Plans the whole scan from the table's loaded metadata, without asking the catalog again. */
 export const plan = <R>(table: Table<R>, options: Options = {}): Effect.Effect<Plan, CatalogError, R> =>
-  Effect.gen(function* () {
-    if (table.planner !== undefined) {
-      const { schema, snapshot, tasks: stream } = yield* planByCatalog(table, table.planner, options)
-      const tasks = Chunk.toReadonlyArray(yield* Stream.runCollect(stream))
-      return {
-        snapshot,
-        schema,
-        tasks,
-        report: makeReport({ manifests: [], deleteManifests: [], pruned: [] }, [], tasks)
-      }
-    }
-    const planner = yield* makePlanner(table, options)
-    const concurrency = concurrencyFor(table, planner.manifests)
-    const planned = yield* Effect.forEach(planner.manifests, (one) => planner.planManifest(one), { concurrency })
-    const tasks = planned.flatMap((manifest) => manifest.tasks)
-    const report = makeReport(planner, planned, tasks)
-
-    yield* Spans.annotate(() => ({
-      ...(planner.snapshot && { "iceberg.snapshot": String(planner.snapshot.snapshotId) }),
-      ...Object.fromEntries(Object.entries(report).map(([name, count]) => [`iceberg.plan.${name}`, count]))
-    }))
-    return { snapshot: planner.snapshot, schema: planner.schema, tasks, report }
-  }).pipe(Telemetry.step("plan", spanAttributes(table)))
+  Telemetry.step("plan", spanAttributes(table))(planWhole(table, options))
 
 /** The same tasks in the same order as `plan`, but data manifests are read only as the stream is pulled. */
 export const tasks = <R>(table: Table<R>, options: Options = {}): Stream.Stream<Task, CatalogError, R> =>
@@ -113,8 +122,7 @@ export const first = <R>(
     const { manifests, planManifest } = yield* makePlanner(table, options)
     for (const wave of wavesOf(manifests)) {
       if (missing <= 0) break
-      const concurrency = concurrencyFor(table, wave)
-      const planned = yield* Effect.forEach(wave, (one) => planManifest(one, missing), { concurrency })
+      const planned = yield* inParallel(wave, (one) => planManifest(one, missing), concurrencyFor(table, wave))
       for (const task of planned.flatMap((manifest) => manifest.tasks)) if (!take(task)) break
     }
     return found

@@ -23,8 +23,9 @@ import * as Views from "./views.js"
 export const ownAccess = (
   cacheScope: string,
   config: Properties,
-  folders: ReadonlyArray<string> | undefined
-): Access<never> => ({ cacheScope, config, grants: [], ownKeys: folders ?? true })
+  folders: ReadonlyArray<string> | undefined,
+  { advice, forbidden }: Pick<Access<never>, "advice" | "forbidden"> = {}
+): Access<never> => ({ cacheScope, config, grants: [], ownKeys: folders ?? true, advice, forbidden })
 
 const servedAdvice = `The database is served, so a table reaches only its own folders. If this file rightly belongs to the table, add its folder to the table property ${InPlace.property}, from embedded code`
 
@@ -35,24 +36,22 @@ const stateOf = <M extends Kinds.Metadata>({ metadata, metadataLocation }: Kinds
 
 export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
   // A server's callers write manifests, and this process's rights are wider than theirs.
-  const accessTo = (metadata: TableMetadata, place: Place): Access<never> => ({
-    ...ownAccess(
-      `sql ${place.entryId}`,
-      env.storageProperties,
-      place.isServed ? foldersOf(place, metadata) : undefined
-    ),
-    advice: place.isServed ? servedAdvice : undefined
-  })
+  const accessTo = (metadata: TableMetadata, place: Place, whyReadOnly?: string): Access<never> =>
+    ownAccess(`sql ${place.entryId}`, env.storageProperties, place.isServed ? foldersOf(place, metadata) : undefined, {
+      advice: place.isServed ? servedAdvice : undefined,
+      forbidden: { write: whyReadOnly }
+    })
 
   const granted = (
     name: Identifier,
-    table: Effect.Effect<Entry<TableMetadata>, CatalogError | SqlError>
+    table: Effect.Effect<Entry<TableMetadata>, CatalogError>
   ): Effect.Effect<LoadedTable<never>, CatalogError> =>
-    Effect.map(operation(table), (entry) => ({
-      ...stateOf(entry),
-      access: { ...accessTo(entry.metadata, entry.place), forbidden: { write: Ownership.whyReadOnly(env, entry) } },
+    Effect.map(table, (entry) => ({
+      metadata: entry.metadata,
+      metadataLocation: entry.metadataLocation,
+      access: accessTo(entry.metadata, entry.place, Ownership.whyReadOnly(env, entry)),
       entryId: entry.place.entryId,
-      whyNotOwned: query(env.sql, Ownership.whyNotOwned(env, name, entry))
+      whyNotOwned: Effect.suspend(() => query(env.sql, Ownership.whyNotOwned(env, name, entry)))
     }))
 
   const plain = <M extends Kinds.Metadata>(
@@ -71,7 +70,7 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
     dropNamespace: (namespace) => operation(Namespaces.drop(env, namespace)),
 
     listTables: (namespace) => query(env.sql, Entries.list(env, "TABLE", namespace)),
-    createTable: (name, definition) => granted(name, Tables.create(env, name, definition)),
+    createTable: (name, definition) => granted(name, operation(Tables.create(env, name, definition))),
     stageTable: (name, definition) =>
       Effect.map(operation(Tables.stage(env, name, definition)), ({ metadata, place }) => ({
         metadata,
@@ -79,7 +78,7 @@ export const make = (env: CatalogEnvironment): CatalogBackend<never> => {
         access: accessTo(metadata, place)
       })),
     registerTable: (name, location, options) =>
-      granted(name, register(env, Kinds.table, name, location, options?.overwrite)),
+      granted(name, operation(register(env, Kinds.table, name, location, options?.overwrite))),
     loadTable: (name) => granted(name, query(env.sql, Entries.load(env, Kinds.table, name))),
     tableExists: (name) => query(env.sql, Entries.exists(env, "TABLE", name)),
     renameTable: (from, to) => operation(Entries.rename(env, Kinds.table, from, to)),

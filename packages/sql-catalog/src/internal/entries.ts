@@ -54,7 +54,9 @@ export const load = <M extends Metadata>(
     return Effect.matchEffect(read, {
       onSuccess: (stored) =>
         Effect.flatMap(Places.verify(env, identifier, row, stored.metadata), (place) =>
-          place === undefined ? load(env, kind, identifier) : Effect.succeed({ ...stored, place })
+          place === undefined
+            ? load(env, kind, identifier)
+            : Effect.succeed({ metadata: stored.metadata, metadataLocation: stored.metadataLocation, place })
         ),
       // Later commits or a purge may have deleted the file since the row was read.
       onFailure: (error) =>

@@ -22,8 +22,11 @@ export const keyOf = (location: string): string =>
 
 /** The keys of the folders above this one. */
 export const keysAbove = (key: string): ReadonlyArray<string> => {
-  const slashes = Array.from(key.slice(0, -1).matchAll(/\//g), (match) => match.index)
-  return slashes.slice(2).map((index) => key.slice(0, index + 1))
+  const keys: Array<string> = []
+  for (let end = key.indexOf("/") + 1; end > 0 && end < key.length; end = key.indexOf("/", end) + 1) {
+    keys.push(key.slice(0, end))
+  }
+  return keys.slice(2)
 }
 
 /** Some readers decode escapes, so an escaped `..` is within nothing either. */

@@ -80,11 +80,11 @@ export const verify = (
   row: Rows.Row,
   metadata: Kinds.Metadata
 ): Result<Rows.Place | undefined> =>
-  Effect.gen(function* () {
+  Effect.suspend((): Result<Rows.Place | undefined> => {
     const place = complete(env, row, metadata)
-    const name = Identifier.format(identifier)
     if (Locations.keyOf(metadata.location) !== place.key) {
-      return yield* new Forbidden({
+      const name = Identifier.format(identifier)
+      return new Forbidden({
         reason: `the metadata file of ${name} names the location ${metadata.location}, but the catalog has it at ${place.key}. Restore the file, or drop ${name}`
       })
     }
@@ -92,9 +92,9 @@ export const verify = (
       row.entryId !== null &&
       row.locationKey === place.key &&
       row.outsideFolders?.length === place.outsideFolders.length
-    return isStored || (yield* Rows.swap(env, identifier, row, { metadataLocation: row.metadataLocation, place }))
-      ? place
-      : undefined
+    if (isStored) return Effect.succeed(place)
+    const stored = Rows.swap(env, identifier, row, { metadataLocation: row.metadataLocation, place })
+    return Effect.map(stored, (isSwapped) => (isSwapped ? place : undefined))
   })
 
 /** A table that cannot be read must not stop all others. It most likely lies where it did, or around its metadata. */

@@ -76,11 +76,16 @@ const columns = `
   location_key AS "locationKey", location_source AS "locationSource", outside_folders AS "outsideFolders",
   owned, home, (${served}) AS served`
 
-const rowOf = ({ outsideFolders, owned, served, ...rest }: Columns): Row => ({
-  ...rest,
-  outsideFolders: outsideFolders === null ? null : JSON.parse(outsideFolders),
-  isOwned: owned === null ? null : owned === 1,
-  isServed: served !== null
+const rowOf = (stored: Columns): Row => ({
+  type: stored.type,
+  metadataLocation: stored.metadataLocation,
+  entryId: stored.entryId,
+  locationKey: stored.locationKey,
+  locationSource: stored.locationSource,
+  outsideFolders: stored.outsideFolders === null ? null : JSON.parse(stored.outsideFolders),
+  isOwned: stored.owned === null ? null : stored.owned === 1,
+  home: stored.home,
+  isServed: stored.served !== null
 })
 
 const changedAny = (rows: ReadonlyArray<unknown>): boolean => rows.length > 0

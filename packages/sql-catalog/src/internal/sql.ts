@@ -40,8 +40,8 @@ export const catchEndFailure = <A, E, R, E2>(
 
 /** `@effect/sql` sends a statement to whichever transaction is open in the context, even one of another database. */
 const outsideTransaction = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
-  Effect.flatMap(Effect.serviceOption(TransactionConnection), (open) =>
-    Option.isNone(open)
+  Effect.withFiberRuntime((fiber) =>
+    Option.isNone(Context.getOption(fiber.currentContext, TransactionConnection))
       ? effect
       : Effect.mapInputContext(effect, (context: Context.Context<never>) =>
           Context.omit(TransactionConnection)(context)
@@ -52,12 +52,14 @@ const outsideTransaction = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A,
 export const operation = <A, E>(
   effect: Effect.Effect<A, E | SqlError>
 ): Effect.Effect<A, Exclude<E, SqlError> | CatalogUnavailable> =>
-  catchEndFailure(effect, unavailable).pipe(
-    Effect.catchIf(
-      (error) => error instanceof SqlError,
-      (error) => unavailable(error)
-    ),
-    outsideTransaction
+  outsideTransaction(
+    Effect.catchAllCause(effect, (cause) =>
+      Effect.catchIf(
+        catchEndFailure(Effect.failCause(cause), unavailable),
+        (error) => error instanceof SqlError,
+        (error) => unavailable(error)
+      )
+    )
   )
 
 /** An operation that only reads. An interruption need not wait until PostgreSQL, which may be silent, has cancelled it. */

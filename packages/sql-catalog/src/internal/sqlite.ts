@@ -146,16 +146,45 @@ const makeShared = (db: Libsql.Database, run: Run, acquirer: Effect.Effect<Conne
     })
   )
 
-/** An open transaction may be another fiber's. A failure is left for the ordinary way to wait out or report. */
-const makeDirect =
-  (db: Libsql.Database, run: Run): Lookup.Direct =>
-  (sql, params) => {
-    try {
-      return inTransaction(db) ? undefined : run(sql, params)
-    } catch {
-      return undefined
+/**
+ * Remembers what lookups found until the database changes, which SQLite tells sooner than it would answer again.
+ * `data_version` counts the commits of every other connection. This one's must all go through the `run` that comes back.
+ */
+const withLookups = (db: Libsql.Database, plain: Run): { readonly run: Run; readonly direct: Lookup.Direct } => {
+  const found = new LRUCache<string, ReadonlyArray<object>>({
+    maxSize: 2 ** 23,
+    sizeCalculation: (rows, key) => 2 * (key.length + JSON.stringify(rows).length)
+  })
+  const dataVersion = db.prepare("PRAGMA data_version").raw()
+  let seen: string | undefined
+
+  const lookUp = (sql: string, params: ReadonlyArray<string>): ReadonlyArray<object> => {
+    const version = String(dataVersion.get())
+    if (version !== seen) found.clear()
+    seen = version
+    const key = JSON.stringify(params) + sql
+    const known = found.get(key)
+    if (known !== undefined) return known
+    const rows = plain(sql, params)
+    found.set(key, rows)
+    return rows
+  }
+
+  return {
+    run: (sql, params) => {
+      if (!isRead(sql)) seen = undefined
+      return plain(sql, params)
+    },
+    // An open transaction may be another fiber's. A failure is left for the ordinary way to wait out or report.
+    direct: (sql, params) => {
+      try {
+        return db.open && !db.inTransaction ? lookUp(sql, params) : undefined
+      } catch {
+        return undefined
+      }
     }
   }
+}
 
 /** The checkpoint leaves everything in the main file, for whoever copies it. */
 const close = (db: Libsql.Database): Effect.Effect<void> =>
@@ -187,7 +216,7 @@ export const make = (path: string): Effect.Effect<SqlClient.SqlClient, SqlError,
     )
     yield* whenUnlocked(attempt(() => db.exec(settings)))
 
-    const run = makeRun(db)
+    const { direct, run } = withLookups(db, makeRun(db))
     const transactionAcquirer = makeAcquirer(db, run)
     const sql = yield* SqlClient.make({
       acquirer: Effect.succeed(makeShared(db, run, transactionAcquirer)),
@@ -196,6 +225,6 @@ export const make = (path: string): Effect.Effect<SqlClient.SqlClient, SqlError,
       beginTransaction: "BEGIN IMMEDIATE",
       spanAttributes: [["db.system.name", "sqlite"]]
     }).pipe(Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make))
-    Lookup.register(sql, makeDirect(db, run))
+    Lookup.register(sql, direct)
     return sql
   })

@@ -8,7 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
 import * as Location from "../Location.js"
-import { makeAuthorities } from "./authorities.js"
+import { type Authorities, makeAuthorities } from "./authorities.js"
 import type { OpenStore } from "./cloud/stores.js"
 import { confine } from "./links.js"
 import { local } from "./local.js"
@@ -44,16 +44,18 @@ export const openFiles = <R>(
   ownSettings: Properties,
   clouds: Effect.Effect<OpenStore>
 ): Files<R> => {
-  const authorities = makeAuthorities(access, ownSettings)
+  // A server loads many tables whose files it never opens.
+  let made: Authorities<R> | undefined
+  const authorities = (): Authorities<R> => (made ??= makeAuthorities(access, ownSettings))
   let opened: Store<Location.Remote, R> | undefined
-  const cloud = Effect.map(clouds, (open) => (opened ??= open(authorities)))
+  const cloud = Effect.map(clouds, (open) => (opened ??= open(authorities())))
 
   const granted = (text: string, mode: "read" | "write"): Either.Either<File, CatalogError> =>
     Either.flatMap(Location.parse(text), (location): Either.Either<File, CatalogError> => {
       const refusal = access.forbidden?.[mode]
       if (refusal !== undefined) return Either.left(new Forbidden({ reason: refusal }))
-      const file = { ...location, text }
-      return Either.flatMap(authorities.find(file), (authority): Either.Either<File, CatalogError> => {
+      const file = { text, ...location }
+      return Either.flatMap(authorities().find(file), (authority): Either.Either<File, CatalogError> => {
         // A cloud enforces its own credential. For local files, these are the only guards.
         if (file.store !== "file" || authority.kind === "signer") return Either.right(file)
         const readOnly = authority.kind === "grant" && authority.properties["file.access"] === "read"
@@ -116,7 +118,7 @@ export const openFiles = <R>(
       ),
     presign: (texts) =>
       Effect.flatMap(allGranted(texts, "read"), (files) =>
-        access.signer !== undefined && files.every(authorities.signerFor)
+        access.signer !== undefined && files.every(authorities().signerFor)
           ? presignReads(access.signer, texts)
           : Effect.succeed(undefined)
       )

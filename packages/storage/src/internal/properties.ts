@@ -20,7 +20,7 @@ export const kmsKeyOf = (properties: Properties): string | undefined =>
 
 /** The fields of an Azure connection string. */
 export const connectionString = (properties: Properties): ReadonlyMap<string, string> => {
-  const fields = (properties["adls.connection-string"] ?? "").matchAll(/([^;=]+)=([^;]*)/g)
+  const fields = properties["adls.connection-string"]?.matchAll(/([^;=]+)=([^;]*)/g) ?? []
   return new Map(Array.from(fields, ([, name = "", value = ""]) => [name.trim(), value]))
 }
 

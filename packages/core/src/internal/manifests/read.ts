@@ -120,22 +120,21 @@ export const rememberManifest = <R>(
 /** Without a `schema`, partition values take the types of the table's current one. */
 export type SelectOptions = Partial<Omit<Manifest.SelectOptions, "manifest" | "spec">>
 
-export const selectEntries = <R>(
+export const selectEntries = Effect.fnUntraced(function* <R>(
   table: Table<R>,
   manifest: ManifestFile,
-  options?: SelectOptions
-): Effect.Effect<Manifest.Selection, CatalogError, R> =>
-  Effect.gen(function* () {
-    if (manifest.keyMetadata?.length) return yield* new Unsupported({ feature: "encryption" })
-    const spec = yield* specOf(table.metadata, manifest.specId)
-    const index = yield* open(table, manifest.location, manifest)
-    return yield* index.select({
-      ...options,
-      manifest,
-      spec,
-      schema: schemaForSpec(table.metadata, spec, options?.schema)
-    })
+  options: SelectOptions = {}
+): Effect.fn.Return<Manifest.Selection, CatalogError, R> {
+  if (manifest.keyMetadata?.length) return yield* new Unsupported({ feature: "encryption" })
+  const spec = yield* specOf(table.metadata, manifest.specId)
+  const index = yield* open(table, manifest.location, manifest)
+  return yield* index.select({
+    manifest,
+    spec,
+    ...options,
+    schema: schemaForSpec(table.metadata, spec, options.schema)
   })
+})
 
 /** By default every entry, deleted ones too, with all its statistics. */
 export const readEntries = <R>(
@@ -199,27 +198,26 @@ const describeUnlisted = <R>(
   )
 
 /** A snapshot's data and delete manifests. No snapshot has none. */
-export const listManifests = <R>(
+export const listManifests = Effect.fnUntraced(function* <R>(
   table: Table<R>,
   snapshot: Snapshot | undefined
-): Effect.Effect<ReadonlyArray<ManifestFile>, CatalogError, R> =>
-  Effect.gen(function* () {
-    if (snapshot === undefined) return []
-    if (snapshot.keyId !== undefined) return yield* new Unsupported({ feature: "encryption" })
+): Effect.fn.Return<ReadonlyArray<ManifestFile>, CatalogError, R> {
+  if (snapshot === undefined) return []
+  if (snapshot.keyId !== undefined) return yield* new Unsupported({ feature: "encryption" })
 
-    const location = snapshot.manifestList
-    if (location === undefined) {
-      const unlisted = snapshot.manifests ?? []
-      return yield* Effect.forEach(unlisted, (file) => describeUnlisted(table, snapshot, file), { concurrency })
-    }
+  const location = snapshot.manifestList
+  if (location === undefined) {
+    const unlisted = snapshot.manifests ?? []
+    return yield* Effect.forEach(unlisted, (file) => describeUnlisted(table, snapshot, file), { concurrency })
+  }
 
-    const { manifests } = yield* cached(table, location, CachedList, (bytes) => ManifestList.decode(bytes, location))
-    // A list that was cut right after its header is valid Avro, and would pass for an empty table.
-    if (manifests.length === 0 && Number(snapshot.summary["added-data-files"]) > 0) {
-      return yield* new Malformed({ what: `manifest list ${location}`, reason: "it is empty, and its snapshot is not" })
-    }
-    return manifests
-  })
+  const { manifests } = yield* cached(table, location, CachedList, (bytes) => ManifestList.decode(bytes, location))
+  // A list that was cut right after its header is valid Avro, and would pass for an empty table.
+  if (manifests.length === 0 && Number(snapshot.summary["added-data-files"]) > 0) {
+    return yield* new Malformed({ what: `manifest list ${location}`, reason: "it is empty, and its snapshot is not" })
+  }
+  return manifests
+})
 
 /** One manifest, then twice as many each time, up to `concurrency`. A reader that stops early has touched few. */
 export const wavesOf = (manifests: ReadonlyArray<ManifestFile>): ReadonlyArray<ReadonlyArray<ManifestFile>> => {

@@ -8,11 +8,12 @@ import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { CatalogError } from "../../CatalogError.js"
+import { inParallel } from "../../private/inParallel.js"
 import type { Options, Task } from "../../Scan.js"
 import { checkOwner, type Table } from "../../Table.js"
 import * as DeleteIndex from "../manifests/DeleteIndex.js"
-import { makePruner } from "../manifests/pruner.js"
-import { concurrency, listManifests, live, readEntries, selectEntries } from "../manifests/read.js"
+import { makePruner, type Pruner } from "../manifests/pruner.js"
+import { concurrency, listManifests, live, readEntries, selectEntries, type SelectOptions } from "../manifests/read.js"
 import { appendedManifests, refuseOverwrites } from "./appends.js"
 import { refuseColumns, refuseFiles, refuseTask } from "./refusals.js"
 
@@ -65,56 +66,87 @@ const workBetweenPauses = 100_000
 
 const pause: Effect.Effect<void> = Effect.async((resume) => void setImmediate(() => resume(Effect.void)))
 
-/** Reads the manifest list and the delete manifests, which every task depends on. */
-export const makePlanner = <R>(table: Table<R>, options: Options): Effect.Effect<Planner<R>, CatalogError, R> =>
-  Effect.gen(function* () {
-    const { metadata } = table
-    const { filter, schema, snapshot } = yield* targetOf(table, options)
-    const pruner = makePruner(metadata, schema, filter)
+/** What the data manifests of one scan share. */
+interface Planning<R> {
+  readonly table: Table<R>
+  readonly pruner: Pruner
+  readonly deletes: DeleteIndex.DeleteIndex
+  readonly hasDeletes: boolean
+  readonly mayRefuseDeletes: boolean
+  readonly isIncremental: boolean
+  readonly statistics: SelectOptions["statistics"]
+  work: number
+}
 
-    const incremental = options.appendedAfter !== undefined
-    const listed = yield* incremental
-      ? appendedManifests(table, options.appendedAfter, snapshot)
-      : listManifests(table, snapshot)
-    const manifests = listed.filter((manifest) => manifest.content === "data" && pruner.mayMatch(manifest))
-    const deleteManifests = listed.filter(
-      (manifest) => manifest.content === "deletes" && manifests.length > 0 && pruner.mayMatch(manifest)
-    )
-    const kept = new Set([...manifests, ...deleteManifests])
-
-    const deleteEntries = yield* Effect.forEach(
-      deleteManifests,
-      (manifest) => readEntries(table, manifest, { ...pruner.filtersFor(manifest), statuses: live }),
-      { concurrency }
-    )
-    const deleteFiles = deleteEntries.flat()
-    const deletes = yield* DeleteIndex.make(metadata, deleteFiles)
-    const statistics = options.statistics ? undefined : deletes.equalityIds
-    const mayRefuseDeletes = refuseFiles(deleteFiles.map(({ file }) => file)) !== undefined
-    let work = 0
-
-    const planManifest = Effect.fnUntraced(function* (manifest: ManifestFile, rowLimit?: number) {
-      const { entries, ...pruned } = yield* selectEntries(table, manifest, {
-        ...pruner.filtersFor(manifest),
-        statuses: incremental ? ["added"] : live,
-        statistics,
-        rowLimit: incremental || deleteFiles.length > 0 ? undefined : rowLimit
-      })
-      const tasks: Array<Task> = []
-      for (const entry of entries) {
-        if (incremental && entry.snapshotId !== manifest.addedSnapshotId) continue
-        const task = { file: entry.file, sequenceNumber: entry.sequenceNumber, deletes: deletes.deletesOf(entry) }
-        const refusal = mayRefuseDeletes ? refuseTask(task) : refuseFiles([task.file])
-        if (refusal !== undefined) return yield* refusal
-        tasks.push(task)
-        work += 1 + task.deletes.length
-        if (work < workBetweenPauses) continue
-        work = 0
-        yield* pause
-      }
-      return { ...pruned, tasks }
-    })
-
-    const pruned = listed.filter((manifest) => !kept.has(manifest))
-    return { snapshot, schema, manifests, deleteManifests, pruned, planManifest }
+const planManifest = Effect.fnUntraced(function* <R>(
+  planning: Planning<R>,
+  manifest: ManifestFile,
+  rowLimit: number | undefined
+): Effect.fn.Return<PlannedManifest, CatalogError, R> {
+  const { deletes, hasDeletes, isIncremental, mayRefuseDeletes, pruner, statistics, table } = planning
+  const { entries, prunedByMetrics, prunedByPartition, prunedBytes } = yield* selectEntries(table, manifest, {
+    statuses: isIncremental ? ["added"] : live,
+    statistics,
+    rowLimit: isIncremental || hasDeletes ? undefined : rowLimit,
+    ...pruner.filtersFor(manifest)
   })
+  const tasks: Array<Task> = []
+  for (const entry of entries) {
+    if (isIncremental && entry.snapshotId !== manifest.addedSnapshotId) continue
+    const task = { file: entry.file, sequenceNumber: entry.sequenceNumber, deletes: deletes.deletesOf(entry) }
+    const refusal = mayRefuseDeletes ? refuseTask(task) : refuseFiles([task.file])
+    if (refusal !== undefined) return yield* refusal
+    tasks.push(task)
+    planning.work += 1 + task.deletes.length
+    if (planning.work < workBetweenPauses) continue
+    planning.work = 0
+    yield* pause
+  }
+  return { tasks, prunedByMetrics, prunedByPartition, prunedBytes }
+})
+
+/** Reads the manifest list and the delete manifests, which every task depends on. */
+export const makePlanner = Effect.fnUntraced(function* <R>(
+  table: Table<R>,
+  options: Options
+): Effect.fn.Return<Planner<R>, CatalogError, R> {
+  const { metadata } = table
+  const { filter, schema, snapshot } = yield* targetOf(table, options)
+  const pruner = makePruner(metadata, schema, filter)
+
+  const isIncremental = options.appendedAfter !== undefined
+  const listed = yield* isIncremental
+    ? appendedManifests(table, options.appendedAfter, snapshot)
+    : listManifests(table, snapshot)
+  const manifests = listed.filter((manifest) => manifest.content === "data" && pruner.mayMatch(manifest))
+  const deleteManifests = listed.filter(
+    (manifest) => manifest.content === "deletes" && manifests.length > 0 && pruner.mayMatch(manifest)
+  )
+  const kept = new Set([...manifests, ...deleteManifests])
+
+  const deleteEntries = yield* inParallel(
+    deleteManifests,
+    (manifest) => readEntries(table, manifest, { statuses: live, ...pruner.filtersFor(manifest) }),
+    concurrency
+  )
+  const deleteFiles = deleteEntries.flat()
+  const deletes = yield* DeleteIndex.make(metadata, deleteFiles)
+  const planning: Planning<R> = {
+    table,
+    pruner,
+    deletes,
+    hasDeletes: deleteFiles.length > 0,
+    mayRefuseDeletes: refuseFiles(deleteFiles.map(({ file }) => file)) !== undefined,
+    isIncremental,
+    statistics: options.statistics ? undefined : deletes.equalityIds,
+    work: 0
+  }
+  return {
+    snapshot,
+    schema,
+    manifests,
+    deleteManifests,
+    pruned: listed.filter((manifest) => !kept.has(manifest)),
+    planManifest: (manifest, rowLimit) => planManifest(planning, manifest, rowLimit)
+  }
+})

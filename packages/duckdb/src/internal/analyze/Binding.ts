@@ -4,8 +4,10 @@ import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import { InvalidStatement, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
 import type { Parameter } from "@effect-iceberg/core/Sql"
+import type { Table } from "@effect-iceberg/core/Table"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { checkNames } from "../sql/names.js"
 import { maxTokens, tokenize } from "../sql/tokens.js"
@@ -26,6 +28,8 @@ import * as Views from "./views.js"
 
 export interface Binding<R> {
   readonly segments: Segments<Relation<R>>
+  /** Each relation of the segments, once. */
+  readonly stubs: Stubs.Stubs<Relation<R>>
   /** Of the query's own text. What follows holds if it does for the query or for one of its views. */
   readonly traits: Traits
   readonly hasOpenPivot: boolean
@@ -93,11 +97,11 @@ const bindChanges = <R>(
     const range = yield* changeRangeOf(reference, evaluate)
     const name = yield* Reference.qualify(range.table, defaults)
     yield* count(binder, [name])
-    const { tables } = binder.context
-    if (MetadataTable.parseName(name.name) !== undefined || (yield* tables.view(name)) !== undefined) {
+    const [found] = MetadataTable.parseName(name.name) ? [] : yield* binder.context.tables.resolve([name])
+    if (found?.kind !== "table") {
       return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is no table, and so has no changes` })
     }
-    const table = yield* tables.table(name)
+    const { table } = found
     const { after, to } = yield* range.within(table.metadata)
     const { schema } = yield* TableMetadata.select(table.metadata, to)
     const hidden = (yield* Changes.fieldsOf(table, to)).slice(schema.fields.length)
@@ -105,34 +109,33 @@ const bindChanges = <R>(
     return () => [relation]
   })
 
-const bindTable = <R>(
-  { context, tables }: Binder<R>,
+const bindTable = Effect.fnUntraced(function* <R>(
+  { tables }: Binder<R>,
   name: Reference.Qualified,
+  table: Table<R>,
   reference: ParsedQuery.TableReference,
   evaluate: Evaluate<R>
-): Resolving<Replacement<R>, R> =>
-  Effect.gen(function* () {
-    const table = yield* context.tables.table(name)
-    const at = reference.at && (yield* selectorOf(table.metadata, reference.at, evaluate))
-    const { schema, snapshot } = yield* TableMetadata.select(table.metadata, at)
+): Effect.fn.Return<Replacement<R>, QueryError, R> {
+  const at = reference.at && (yield* selectorOf(table.metadata, reference.at, evaluate))
+  const { schema, snapshot } = yield* TableMetadata.select(table.metadata, at)
 
-    const metadataTable = MetadataTable.parseName(name.name)?.kind
-    if (metadataTable !== undefined) {
-      const columns = MetadataTable.schema(table, metadataTable)
-      const relation: Relation<R> = { kind: "metadata", table, at, metadataTable, schema: columns, hidden: [] }
-      return () => [relation]
-    }
+  const metadataTable = MetadataTable.parseName(name.name)?.kind
+  if (metadataTable !== undefined) {
+    const columns = MetadataTable.schema(table, metadataTable)
+    const relation: Relation<R> = { kind: "metadata", table, at, metadataTable, schema: columns, hidden: [] }
+    return () => [relation]
+  }
 
-    yield* checkNames(schema.fields)
-    return (isChosen: (name: string) => boolean) => {
-      const metadataColumns = MetadataColumns.namesFor(schema, isChosen)
-      const key = [keyOf(name), snapshot?.snapshotId, schema.schemaId, ...Object.keys(metadataColumns)].join("/")
-      const hidden = metadataColumnsOf(metadataColumns)
-      const relation = tables.get(key) ?? { kind: "table", table, at, schema, metadataColumns, hidden }
-      tables.set(key, relation)
-      return [relation]
-    }
-  })
+  yield* checkNames(schema.fields)
+  return (isChosen) => {
+    const metadataColumns = MetadataColumns.namesFor(schema, isChosen)
+    const hidden = metadataColumnsOf(metadataColumns)
+    const key = `${keyOf(name)}/${snapshot?.snapshotId}/${schema.schemaId}/${Object.keys(metadataColumns).join()}`
+    const relation = tables.get(key) ?? { kind: "table", table, at, schema, metadataColumns, hidden }
+    tables.set(key, relation)
+    return [relation]
+  }
+})
 
 const bindView = <R>(
   binder: Binder<R>,
@@ -166,69 +169,69 @@ const bindView = <R>(
     return () => subquery
   })
 
-const bindText = <R>(
+const bindText = Effect.fnUntraced(function* <R>(
   binder: Binder<R>,
   parsed: ParsedQuery.ParsedQuery,
   parameters: ReadonlyArray<Parameter>,
   place: Place
-): Resolving<Segments<Relation<R>>, R> =>
-  Effect.gen(function* () {
-    const { context, options } = binder
-    const { clockFunctions, isVolatile } = parsed.traits
-    binder.hasOpenPivot ||= parsed.hasOpenPivot
-    binder.readsClock ||= clockFunctions.size > 0
-    binder.isVolatile ||= isVolatile
-    if (clockFunctions.size > 0) yield* context.sandbox.run(stopClockSql(clockFunctions, context.nowMs))
+): Effect.fn.Return<Segments<Relation<R>>, QueryError, R> {
+  const { context, options } = binder
+  const { clockFunctions, isVolatile } = parsed.traits
+  binder.hasOpenPivot ||= parsed.hasOpenPivot
+  binder.readsClock ||= clockFunctions.size > 0
+  binder.isVolatile ||= isVolatile
+  if (clockFunctions.size > 0) yield* context.sandbox.run(stopClockSql(clockFunctions, context.nowMs))
 
-    const evaluate: Evaluate<R> = (text) =>
-      Effect.flatMap(options.prepare({ text, parameters }, place), (sql) =>
-        Effect.map(context.sandbox.rows(sql, parameters), ([row]) => row)
-      )
-    const replacements = new Map<object, Replacement<R>>()
-    const names = new Map<ParsedQuery.TableReference, Reference.Qualified>()
-    for (const reference of parsed.segments) {
-      if (typeof reference !== "object") continue
-      if (reference.kind === "changes") {
-        replacements.set(reference, yield* bindChanges(binder, reference, evaluate, place))
-        continue
-      }
-      // A row change names its target as the table that it is, with the name of its rows in place of a version.
-      const written = reference.at?.expression.trim() ?? reference.parts.join(".")
-      const { locals, target } = options
-      if (target?.name === written) replacements.set(reference, () => [target])
-      else if (locals?.includes(written)) {
-        binder.readsLocals = true
-        replacements.set(reference, () => [written])
-      } else {
-        names.set(reference, yield* Reference.qualify(yield* Reference.fromParts(reference.parts), place.defaults))
-      }
+  const evaluate: Evaluate<R> = (text) =>
+    Effect.flatMap(options.prepare({ text, parameters }, place), (sql) =>
+      Effect.map(context.sandbox.rows(sql, parameters), ([row]) => row)
+    )
+  const replacements = new Map<object, Replacement<R>>()
+  const names = new Map<ParsedQuery.TableReference, Reference.Qualified>()
+  for (const reference of parsed.segments) {
+    if (typeof reference !== "object") continue
+    if (reference.kind === "changes") {
+      replacements.set(reference, yield* bindChanges(binder, reference, evaluate, place))
+      continue
     }
+    // A row change names its target as the table that it is, with the name of its rows in place of a version.
+    const written = reference.at?.expression.trim() ?? reference.parts.join(".")
+    const { locals, target } = options
+    if (target?.name === written) replacements.set(reference, () => [target])
+    else if (locals?.includes(written)) {
+      binder.readsLocals = true
+      replacements.set(reference, () => [written])
+    } else {
+      names.set(reference, yield* Reference.qualify(yield* Reference.fromParts(reference.parts), place.defaults))
+    }
+  }
 
-    yield* count(binder, [...names.values()])
-    if (names.size > 0) yield* context.tables.load([...names.values()])
-    for (const [reference, name] of names) {
-      const view = yield* context.tables.view(name)
-      if (view !== undefined && reference.at !== undefined) {
-        return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is a view, which has no snapshots` })
-      }
-      const binding = view ? bindView(binder, name, view, place) : bindTable(binder, name, reference, evaluate)
-      replacements.set(reference, yield* binding)
+  const qualified = [...names.values()]
+  yield* count(binder, qualified)
+  const resolved = qualified.length === 0 ? [] : yield* context.tables.resolve(qualified)
+  for (const [[reference, name], found] of Arr.zip(names, resolved)) {
+    if (found.kind === "table") {
+      replacements.set(reference, yield* bindTable(binder, name, found.table, reference, evaluate))
+    } else if (reference.at === undefined) {
+      replacements.set(reference, yield* bindView(binder, name, found.view, place))
+    } else {
+      return yield* new InvalidStatement({ reason: `${Identifier.format(name)} is a view, which has no snapshots` })
     }
+  }
 
-    let segments: Segments<Relation<R>> = []
-    const choices = MetadataColumns.choicesFor(parsed)
-    for (const choice of choices) {
-      segments = parsed.segments.flatMap((segment) => {
-        if (typeof segment !== "object") return segment
-        const replacement =
-          replacements.get(segment)?.((name) => segment.kind === "table" && choice(segment, name)) ?? []
-        return segment.alias === undefined ? replacement : [...replacement, ` AS ${quoteName(segment.alias)}`]
-      })
-      if (choice === choices.at(-1)) break
-      if (!parsed.hasOpenPivot && (yield* Stubs.columnNames(context, segments, parameters))) break
-    }
-    return segments
-  })
+  let segments: Segments<Relation<R>> = []
+  const choices = MetadataColumns.choicesFor(parsed)
+  for (const choice of choices) {
+    segments = parsed.segments.flatMap((segment) => {
+      if (typeof segment !== "object") return segment
+      const replacement = replacements.get(segment)?.((name) => segment.kind === "table" && choice(segment, name)) ?? []
+      return segment.alias === undefined ? replacement : [...replacement, ` AS ${quoteName(segment.alias)}`]
+    })
+    if (choice === choices.at(-1)) break
+    if (!parsed.hasOpenPivot && (yield* Stubs.columnNames(context, segments, parameters))) break
+  }
+  return segments
+})
 
 export const bind = <R>(context: Context<R>, query: Query, options: Options<R>): Resolving<Binding<R>, R> =>
   Effect.flatMap(ParsedQuery.of(context, query.text), (parsed) => {
@@ -247,6 +250,14 @@ export const bind = <R>(context: Context<R>, query: Query, options: Options<R>):
     const place = options.place ?? { defaults: context.tables.defaults, views: [] }
     return Effect.map(bindText(binder, parsed, query.parameters, place), (segments) => {
       const { hasOpenPivot, isVolatile, readsClock, readsLocals } = binder
-      return { segments, traits: parsed.traits, hasOpenPivot, readsClock, readsLocals, isVolatile }
+      return {
+        segments,
+        stubs: Stubs.of(segments),
+        traits: parsed.traits,
+        hasOpenPivot,
+        readsClock,
+        readsLocals,
+        isVolatile
+      }
     })
   })

@@ -86,7 +86,8 @@ export const filtersOf = (
   stubs: Stubs.Stubs,
   values: Values
 ): { readonly filters: ReadonlyMap<Scan, Filters.Translation>; readonly wantsValues: boolean } => {
-  const schemas = new Map<string, TableSchema>(Array.from(stubs, ([{ schema }, name]) => [name, schema]))
+  const schemas = new Map<string, TableSchema>()
+  for (const [{ schema }, name] of stubs) schemas.set(name, schema)
   const checked = (part: Filters.Translation, { table }: Scan): Filters.Translation => {
     const schema = schemas.get(table)
     return schema && Either.isRight(Expression.bind(part.filter, schema)) ? part : Filters.unknown
@@ -174,33 +175,30 @@ export const withValues = (
     return parameter === undefined ? `$${position}` : constantSql(parameter)
   })
 
-export const of = <R>(
+export const of = Effect.fnUntraced(function* <R>(
   compiler: Compiler,
-  binding: Binding<R>,
+  { hasOpenPivot, readsClock, readsLocals, segments, stubs }: Binding<R>,
   parameters: ReadonlyArray<Parameter>
-): Effect.Effect<Pushdown<Relation<R>>, EngineError> =>
-  Effect.gen(function* () {
-    const { hasOpenPivot, readsClock, readsLocals, segments } = binding
-    const stubs = Stubs.of(segments)
-    if (stubs.size === 0 || hasOpenPivot) return everything(stubs)
-    const values = { parameters, isUtc: compiler.sandbox.timezone === "UTC" }
-    const isReusable = !readsClock && !readsLocals
+): Effect.fn.Return<Pushdown<Relation<R>>, EngineError> {
+  if (stubs.size === 0 || hasOpenPivot) return everything(stubs)
+  const values = { parameters, isUtc: compiler.sandbox.timezone === "UTC" }
+  const isReusable = !readsClock && !readsLocals
 
-    if (isReusable) {
-      const text = yield* attempt(() => Stubs.querySql(segments, stubs, (at) => placeholderSql(parameters, at)))
-      const generic = yield* Plan.of(compiler, stubs, text, true)
-      const found = generic && (yield* attempt(() => pushdownOf(generic, stubs, values)))
-      if (found && !found.wantsValues) return found.pushdown
-    }
+  if (isReusable) {
+    const text = yield* attempt(() => Stubs.querySql(segments, stubs, (at) => placeholderSql(parameters, at)))
+    const generic = yield* Plan.of(compiler, stubs, text, true)
+    const found = generic && (yield* attempt(() => pushdownOf(generic, stubs, values)))
+    if (found && !found.wantsValues) return found.pushdown
+  }
 
-    const custom = yield* Plan.of(
-      compiler,
-      stubs,
-      yield* attempt(() => withValues(segments, stubs, parameters)),
-      isReusable
-    )
-    if (custom) return (yield* attempt(() => pushdownOf(custom, stubs, values))).pushdown
-    // A query that is wrong fails here, before any file is fetched.
-    yield* Stubs.describe(compiler, segments, parameters)
-    return everything(stubs)
-  })
+  const custom = yield* Plan.of(
+    compiler,
+    stubs,
+    yield* attempt(() => withValues(segments, stubs, parameters)),
+    isReusable
+  )
+  if (custom) return (yield* attempt(() => pushdownOf(custom, stubs, values))).pushdown
+  // A query that is wrong fails here, before any file is fetched.
+  yield* Stubs.describe(compiler, segments, parameters)
+  return everything(stubs)
+})

@@ -1,5 +1,6 @@
 /** A query's way to DuckDB: its names are bound, it is planned over stubs, and its relations are opened. */
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import { alwaysFalse } from "@effect-iceberg/format/Expression"
@@ -14,7 +15,7 @@ import { tableChanges } from "./functions.js"
 import * as ParsedQuery from "./ParsedQuery.js"
 import * as Pushdown from "./Pushdown.js"
 import type { Traits } from "./references.js"
-import { type MetadataRows, type Relation, relationsOf, render, type TableRows, type Target } from "./Relation.js"
+import { type MetadataRows, type Relation, render, type TableRows, type Target } from "./Relation.js"
 import * as Stubs from "./Stubs.js"
 import { readOf, type TargetRead } from "./target.js"
 
@@ -68,7 +69,7 @@ const stageMetadata = <R>(
 ): Querying<string, R> =>
   Effect.gen(function* () {
     const staged = yield* stage(context, schema.fields)
-    const limits = { ...context.engine.limits, isolation: context.sandbox.isolation }
+    const limits = { ...context.engine.limits, isolation: context.sandbox.isolation() }
     yield* forEachRun({ limits }, schema.fields, MetadataTable.rows(table, metadataTable, at), staged.add)
     return `FROM ${staged.table}`
   })
@@ -108,11 +109,8 @@ const openOne = <R>(context: Context<R>, analysis: Analysis<R>, relation: Relati
 }
 
 /** Fetches what the query needs of each relation. It lasts as long as the sandbox. */
-export const open = <R>(context: Context<R>, analysis: Analysis<R>): Querying<ReadonlyArray<Opened<R>>, R> => {
-  const relations = relationsOf(analysis.binding.segments)
-  const concurrency = relations.length > 1 ? 8 : undefined
-  return Effect.forEach(relations, (relation) => openOne(context, analysis, relation), { concurrency })
-}
+export const open = <R>(context: Context<R>, analysis: Analysis<R>): Querying<ReadonlyArray<Opened<R>>, R> =>
+  inParallel([...analysis.binding.stubs.keys()], (relation) => openOne(context, analysis, relation), 8)
 
 /** Puts each relation into a temporary view, and gives the query over those. */
 export const overViews = <R>(

@@ -46,10 +46,6 @@ export type Relation<R> = TableRows<R> | MetadataRows<R> | ChangeRows<R> | Targe
 /** A query whose names are resolved: SQL, relations, and the numbers of parameters. */
 export type Segments<A extends Columns> = ReadonlyArray<string | A | number>
 
-export const relationsOf = <A extends Columns>(segments: Segments<A>): ReadonlyArray<A> => [
-  ...new Set(segments.filter((segment) => typeof segment === "object"))
-]
-
 export const render = <A extends Columns>(
   segments: Segments<A>,
   relation: (relation: A) => string,

@@ -10,7 +10,7 @@ import { quoteName, typeSql } from "../sql/types.js"
 import { attempt } from "./attempt.js"
 import type { Compiler } from "./Context.js"
 import { placeholderSql } from "./parameters.js"
-import { type Columns, relationsOf, render, type Segments } from "./Relation.js"
+import { type Columns, render, type Segments } from "./Relation.js"
 
 /** The name of each relation's stub. */
 export type Stubs<A extends Columns = Columns> = ReadonlyMap<A, string>
@@ -37,8 +37,13 @@ const digest = ({ hidden, schema }: Columns): string => {
 }
 
 /** A name follows from the columns, so a query over stubs has the same text for as long as its schemas are the same. */
-export const of = <A extends Columns>(segments: Segments<A>): Stubs<A> =>
-  new Map(relationsOf(segments).map((relation, index) => [relation, `stub_${digest(relation)}_${index}`]))
+export const of = <A extends Columns>(segments: Segments<A>): Stubs<A> => {
+  const stubs = new Map<A, string>()
+  for (const segment of segments) {
+    if (typeof segment === "object" && !stubs.has(segment)) stubs.set(segment, `stub_${digest(segment)}_${stubs.size}`)
+  }
+  return stubs
+}
 
 export const creationSql = (stubs: Stubs): string =>
   Array.from(

@@ -1,34 +1,49 @@
 /** The tables and views of one statement or block. Each is resolved once, so none can drift. */
-import type { View } from "@effect-iceberg/core/CatalogBackend"
-import { Catalogs } from "@effect-iceberg/core/Catalogs"
+import type * as Catalogs from "@effect-iceberg/core/Catalogs"
+import { NoSuchTable } from "@effect-iceberg/core/CatalogError"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
-import type { Provider } from "@effect-iceberg/core/Provider"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import * as Resolution from "@effect-iceberg/core/private/Resolution"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
-import * as Resolver from "@effect-iceberg/core/Resolver"
-import * as Session from "@effect-iceberg/core/Session"
+import type { Session } from "@effect-iceberg/core/Session"
 import type { Table } from "@effect-iceberg/core/Table"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 
-type Resolving<A, R = Session.Session> = Effect.Effect<A, QueryError, R>
+type Resolving<A, R = Session> = Effect.Effect<A, QueryError, R>
 
-export interface Tables<R = Session.Session> {
+export type Resolved<R> = Resolution.Resolved<R>
+
+export interface Tables<R = Session> {
   readonly defaults: Reference.Defaults
-  /** Resolves all at a time those that are not yet known. */
-  readonly load: (names: ReadonlyArray<Reference.Qualified>) => Resolving<void, R>
-  /** For the name of a metadata table, the table that it describes. */
+  /** Answers in order, and loads all at a time those that are not yet known. A metadata table gives the table that it describes. */
+  readonly resolve: (names: ReadonlyArray<Reference.Qualified>) => Resolving<ReadonlyArray<Resolved<R>>, R>
+  /** As `resolve`, where a view will not do. */
   readonly table: (reference: Reference.Reference) => Resolving<Table<R>, R>
-  readonly view: (name: Reference.Qualified) => Resolving<View | undefined, R>
 }
 
 export const keyOf = ({ catalog, name, namespace }: Reference.Qualified): string =>
   Identifier.key({ namespace: [catalog, ...namespace], name })
 
-const described = (name: Reference.Qualified): Reference.Qualified => ({
-  ...name,
-  name: MetadataTable.parseName(name.name)?.table ?? name.name
-})
+/** A name as the catalog knows it. */
+interface Wanted {
+  readonly key: string
+  readonly catalog: string
+  readonly identifier: Identifier.Identifier
+  readonly isMetadata: boolean
+}
+
+const wantedFor = ({ catalog, name: written, namespace }: Reference.Qualified): Wanted => {
+  const name = MetadataTable.parseName(written)?.table ?? written
+  return {
+    key: keyOf({ catalog, namespace, name }),
+    catalog,
+    identifier: { namespace, name },
+    isMetadata: name !== written
+  }
+}
 
 const refused = Effect.fail(
   new InvalidStatement({ reason: "Write takes no subquery on a table: run the whole statement with Query.execute" })
@@ -37,42 +52,59 @@ const refused = Effect.fail(
 /** For the SQL within a call of `Write`, which has no catalog to resolve names in. */
 export const none: Tables<never> = {
   defaults: { catalog: "", namespace: [] },
-  load: () => refused,
-  table: () => refused,
-  view: () => refused
+  resolve: () => refused,
+  table: () => refused
 }
 
-/** `held` gives the tables that an open transaction has changed. */
+/** `held` gives, by their keys, the tables that an open transaction has changed. */
 export const make = (
-  held: (name: Reference.Qualified) => Resolving<Table> | undefined = () => undefined,
-  given?: Reference.Defaults
-): Effect.Effect<Tables, never, Catalogs | Session.Session> =>
-  Effect.gen(function* () {
-    const catalogs = yield* Catalogs
-    const defaults = given ?? Reference.defaultsOf(yield* Session.current, catalogs.defaultName)
-    const providers = new Map<string, Provider | undefined>()
+  catalogs: Catalogs.Service,
+  defaults: Reference.Defaults,
+  held: (key: string) => Resolving<Table> | undefined = () => undefined
+): Tables => {
+  const known = new Map<string, Resolved<Session>>()
 
-    const load: Tables["load"] = (names) =>
-      Effect.suspend(() => {
-        const missing = names.filter((name) => !providers.has(keyOf(described(name))) && !held(described(name)))
-        if (missing.length === 0) return Effect.void
-        return Effect.map(Effect.provideService(Resolver.resolveAll(missing), Catalogs, catalogs), (resolved) => {
-          for (const name of missing) providers.set(keyOf(described(name)), resolved.get(name.catalog))
-        })
-      })
+  const load = (wanted: Arr.NonEmptyReadonlyArray<Wanted>): Resolving<void> =>
+    Effect.map(
+      Resolution.resolve(
+        catalogs,
+        wanted[0].catalog,
+        wanted.map(({ identifier }) => identifier)
+      ),
+      (found) => found.forEach((one, index) => known.set(wanted[index]!.key, one))
+    )
 
-    const providerOf = (name: Reference.Qualified): Resolving<Provider> =>
-      Effect.flatMap(load([name]), () => Effect.orDie(Effect.fromNullable(providers.get(keyOf(described(name))))))
+  const loadMissing = (wanted: ReadonlyArray<Wanted>): Resolving<unknown> => {
+    const missing = new Map(wanted.filter(({ key }) => !known.has(key) && !held(key)).map((one) => [one.key, one]))
+    const byCatalog = Arr.groupBy(missing.values(), ({ catalog }) => JSON.stringify(catalog))
+    return inParallel(Object.values(byCatalog), load, Resolution.concurrency)
+  }
 
-    return {
-      defaults,
-      load,
-      table: (reference) =>
-        Effect.flatMap(
-          Reference.qualify(reference, defaults),
-          (name) => held(described(name)) ?? Effect.flatMap(providerOf(name), ({ table }) => table(described(name)))
-        ),
-      view: (name) =>
-        held(described(name)) ? Effect.succeed(undefined) : Effect.flatMap(providerOf(name), ({ view }) => view(name))
-    }
-  })
+  const find = ({ identifier, isMetadata, key }: Wanted): Resolving<Resolved<Session>> => {
+    const changed = held(key)
+    if (changed !== undefined) return Effect.map(changed, (table) => ({ kind: "table", table }))
+    const found = known.get(key)
+    return found === undefined || (isMetadata && found.kind === "view")
+      ? new NoSuchTable({ identifier })
+      : Effect.succeed(found)
+  }
+
+  const resolve: Tables["resolve"] = (names) =>
+    Effect.suspend(() => {
+      const wanted = names.map(wantedFor)
+      return Effect.flatMap(loadMissing(wanted), () => inParallel(wanted, find, 1))
+    })
+
+  return {
+    defaults,
+    resolve,
+    table: (reference) =>
+      Effect.flatMap(Reference.qualify(reference, defaults), (name) =>
+        Effect.flatMap(resolve([name]), ([found]) =>
+          found?.kind === "table"
+            ? Effect.succeed(found.table)
+            : new NoSuchTable({ identifier: wantedFor(name).identifier })
+        )
+      )
+  }
+}

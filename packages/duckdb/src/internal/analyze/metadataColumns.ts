@@ -32,7 +32,9 @@ export const choicesFor = ({ traits, underscored }: ParsedQuery): ReadonlyArray<
 
 /** A table's own column of the same name wins. */
 export const namesFor = (schema: TableSchema, isChosen: (name: string) => boolean): MetadataNames =>
-  Record.filter(
-    Record.map(metadataFields, ({ name }) => name),
-    (name) => isChosen(name) && findName(schema.fields, name) === undefined
-  )
+  reservedNames.some(isChosen)
+    ? Record.filter(
+        Record.map(metadataFields, ({ name }) => name),
+        (name) => isChosen(name) && findName(schema.fields, name) === undefined
+      )
+    : {}

@@ -67,7 +67,7 @@ export const readOf = <R>(
   locals: ReadonlyArray<string>
 ): Effect.Effect<TargetRead, EngineError> =>
   Effect.gen(function* () {
-    const stubs = Stubs.of(binding.segments)
+    const { stubs } = binding
     const query = yield* attempt(() => Pushdown.withValues(binding.segments, stubs, parameters))
     const root = binding.hasOpenPivot ? undefined : yield* Plan.treeOf(compiler, stubs, query)
     if (root === undefined) {

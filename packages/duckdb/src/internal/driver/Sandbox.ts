@@ -42,7 +42,8 @@ export interface Rows {
 /** It runs one statement at a time. Only temporary objects may be made in it, since those end with it. */
 export interface Sandbox {
   readonly timezone: string
-  readonly isolation: Isolation
+  /** Where it runs at present. */
+  readonly isolation: () => Isolation
   /** Goes on in a child process, unless `isolation` is set or rows were appended. Earlier calls of `run` are repeated there. */
   readonly isolate: Effect.Effect<void, EngineError>
   /** A folder for what has to outlast a sandbox. No statement can open it, and it goes with the engine. */
@@ -111,11 +112,15 @@ const wait = <A>(lease: Lease, start: (isWanted: () => boolean) => Promise<A>): 
   })
 
 /** An open result, and the way to its later pages. */
-interface Pages extends Opened {
+interface Pages {
+  readonly opened: Opened
   readonly next: Effect.Effect<Page, EngineError>
 }
 
-const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray<A>): Stream.Stream<A, EngineError> => {
+const streamOf = <A>(
+  { opened: { first }, next }: Pages,
+  pick: (page: Page) => ReadonlyArray<A>
+): Stream.Stream<A, EngineError> => {
   let unread: Page | undefined = first
   let isOver = false
   const pull = Effect.suspend(() => {
@@ -132,12 +137,11 @@ const streamOf = <A>({ first, next }: Pages, pick: (page: Page) => ReadonlyArray
   return Stream.repeatEffectChunkOption(pull)
 }
 
-const rowsOf = (pages: Pages): Rows => ({
-  columns: pages.columns,
-  batches: pages.first.isLast
-    ? Results.whole(Effect.succeed(pages.first.batches))
-    : streamOf(pages, ({ batches }) => batches)
-})
+const rowsOf = (pages: Pages): Rows => {
+  const { columns, first } = pages.opened
+  const batches = first.isLast ? Results.whole(Effect.succeed(first.batches)) : streamOf(pages, (page) => page.batches)
+  return { columns, batches }
+}
 
 const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, timezone: string): Sandbox => {
   let salt: string | undefined
@@ -183,7 +187,7 @@ const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, t
         isOver ? Effect.void : Effect.ignore(use((driver) => driver.finish(opened.result)))
       )
       const next = use((driver) => driver.next(opened.result))
-      return rowsOf({ ...opened, next: Effect.tap(next, (page) => (isOver = page.isLast)) })
+      return rowsOf({ opened, next: Effect.tap(next, (page) => (isOver = page.isLast)) })
     })
 
   const lastResult = (
@@ -215,7 +219,7 @@ const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, t
         fetchAhead()
         return ahead.shift() ?? last
       })
-      return { ...opened, next }
+      return { opened, next }
     })
 
   const run: Sandbox["run"] = (sql, parameters = []) =>
@@ -228,9 +232,7 @@ const sandboxOf = (lease: Lease, pool: Pool, limits: Limits, purpose: Purpose, t
   return {
     timezone,
     engineFolder: pool.root,
-    get isolation() {
-      return lease.isolation
-    },
+    isolation: () => lease.isolation,
     isolate: limits.isolation === undefined ? wait(lease, () => lease.enqueue(() => lease.isolate())) : Effect.void,
     folder: Effect.suspend(() => {
       const known = lease.knownFolder

@@ -1,10 +1,12 @@
 /** The results of repeated queries. Snapshots never change, so an entry is exact for as long as its key can be made. */
 import type { Batch, Column } from "@effect-iceberg/core/Batch"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
 import * as Results from "@effect-iceberg/core/private/Results"
 import type { Result } from "@effect-iceberg/core/QueryEngine"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Session } from "@effect-iceberg/core/Session"
 import type { Parameter } from "@effect-iceberg/core/Sql"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { LRUCache } from "lru-cache"
@@ -13,7 +15,7 @@ import { deserialize, serialize } from "node:v8"
 import { attempt } from "../analyze/attempt.js"
 import type { Binding } from "../analyze/Binding.js"
 import type { Opened } from "../analyze/Query.js"
-import { relationsOf, type TableRows } from "../analyze/Relation.js"
+import type { TableRows } from "../analyze/Relation.js"
 import * as Stubs from "../analyze/Stubs.js"
 import { constantSql } from "../driver/parameters.js"
 import { sum } from "../numbers.js"
@@ -58,25 +60,28 @@ const orNothing = Effect.orElseSucceed(() => undefined)
 
 const digestOf = (parts: unknown): string => hash("sha256", JSON.stringify(parts))
 
-/** Names everything that a result depends on. Views are part of the bound text. `undefined` if a table has no key. */
+/**
+ * Names everything that a result depends on. Views are part of the bound text, and schemas of the stubs' names.
+ * `undefined` if a table has no key.
+ */
 const keyOf = (
-  { segments }: Binding<Session>,
+  { segments, stubs }: Binding<Session>,
   tables: Tables,
   parameters: ReadonlyArray<Parameter>,
   timezone: string
 ): Asking<string | undefined> =>
-  Effect.flatMap(Effect.forEach(tables, TableScan.resultKey), (snapshots) =>
+  Effect.flatMap(inParallel(tables, TableScan.resultKey, 1), (snapshots) =>
     attempt(() => {
       if (snapshots.includes(undefined)) return undefined
       const values = segments.filter((segment) => typeof segment === "number").map((at) => parameters[at - 1] ?? null)
-      return digestOf([timezone, Stubs.querySql(segments, Stubs.of(segments)), values.map(constantSql), snapshots])
+      return digestOf([timezone, Stubs.querySql(segments, stubs), values.map(constantSql), snapshots])
     })
   )
 
 /** Fails unless this caller may read each file. Two callers get the same digest only if storage treats them alike. */
 const grantOf = (tables: Tables, locations: Entry["locations"]): Asking<string> =>
   Effect.map(
-    Effect.forEach(tables, ({ table }, index) => Effect.forEach(locations[index] ?? [], table.files.locate)),
+    inParallel(Arr.zip(tables, locations), ([{ table }, own]) => inParallel(own, table.files.locate, 1), 1),
     (located) => digestOf(located.flat().map(({ cacheKey }) => cacheKey))
   )
 
@@ -120,7 +125,7 @@ const keeping = (
 }
 
 /** Answers from the cache, or else by `compute`. The catalog has just granted the binding's tables to this caller. */
-export const through = <R>(
+export const through = Effect.fnUntraced(function* <R>(
   entries: ResultCache | undefined,
   query: {
     readonly binding: Binding<Session>
@@ -128,28 +133,26 @@ export const through = <R>(
     readonly timezone: string
   },
   compute: Effect.Effect<Computed, QueryError, R>
-): Effect.Effect<Result, QueryError, R | Session> => {
+): Effect.fn.Return<Result, QueryError, R | Session> {
   const { binding, parameters, timezone } = query
-  const relations = relationsOf(binding.segments)
-  const tables = relations.filter((relation) => relation.kind === "table")
-  const uncached = Effect.map(compute, ({ result }) => result)
-  const isRepeatable = !binding.isVolatile && !binding.readsClock && tables.length === relations.length
-  if (entries === undefined || tables.length === 0 || !isRepeatable) return uncached
+  const tables = [...binding.stubs.keys()].filter((relation) => relation.kind === "table")
+  const isRepeatable = !binding.isVolatile && !binding.readsClock && tables.length === binding.stubs.size
+  if (entries === undefined || tables.length === 0 || !isRepeatable) return (yield* compute).result
 
-  return Effect.gen(function* () {
-    // A refusal here is left for the query itself to meet, which may not need the file.
-    const key = yield* orNothing(keyOf(binding, tables, parameters, timezone))
-    if (key === undefined) return yield* uncached
-    const known = entries.get(key)
-    if (known !== undefined && known.grant === (yield* orNothing(grantOf(tables, known.locations)))) {
-      return resultOf(known)
-    }
+  // A refusal here is left for the query itself to meet, which may not need the file.
+  const key = yield* orNothing(keyOf(binding, tables, parameters, timezone))
+  if (key === undefined) return (yield* compute).result
+  const known = entries.get(key)
+  if (known !== undefined && known.grant === (yield* orNothing(grantOf(tables, known.locations)))) {
+    return resultOf(known)
+  }
 
-    const { opened, result } = yield* compute
-    if (opened === undefined) return result
-    const locations = opened.map(locationsOf)
-    return yield* keeping(result, entries.maxEntrySize, (rows) =>
-      Effect.ignore(Effect.map(grantOf(tables, locations), (grant) => entries.set(key, { ...rows, locations, grant })))
+  const { opened, result } = yield* compute
+  if (opened === undefined) return result
+  const locations = opened.map(locationsOf)
+  return yield* keeping(result, entries.maxEntrySize, ({ batches, columns }) =>
+    Effect.ignore(
+      Effect.map(grantOf(tables, locations), (grant) => entries.set(key, { columns, batches, locations, grant }))
     )
-  })
-}
+  )
+})

@@ -1,7 +1,7 @@
 /** What a statement runs in, and what it gives. */
 import type { Column, Value } from "@effect-iceberg/core/Batch"
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
-import { Catalogs } from "@effect-iceberg/core/Catalogs"
+import type * as Catalogs from "@effect-iceberg/core/Catalogs"
 import type { Options, Result } from "@effect-iceberg/core/QueryEngine"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
@@ -33,12 +33,13 @@ export interface Writes {
 
 export interface Run extends Query.Context<Session> {
   readonly engine: Engine
+  readonly catalogs: Catalogs.Service
   readonly parameters: ReadonlyArray<Parameter>
   readonly options: Options
   readonly writes: Writes
 }
 
-export type Running<A = Result> = Effect.Effect<A, QueryError, Session | Catalogs | Scope>
+export type Running<A = Result> = Effect.Effect<A, QueryError, Session | Scope>
 
 export const nothing: Result = { columns: [], batches: Stream.empty, write: undefined }
 
@@ -51,10 +52,9 @@ export const listing = (types: Readonly<Record<string, string>>, rows: ReadonlyA
 }
 
 export const catalogOf = (
-  { tables }: Run,
+  { catalogs, tables }: Run,
   name: string | undefined
-): Effect.Effect<SessionCatalog.Service, CatalogError, Session | Catalogs> =>
-  Effect.flatMap(Catalogs, (catalogs) => catalogs.get(name ?? tables.defaults.catalog))
+): Effect.Effect<SessionCatalog.Service, CatalogError, Session> => catalogs.get(name ?? tables.defaults.catalog)
 
 export const locate = (
   run: Run,

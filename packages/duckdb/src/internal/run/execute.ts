@@ -1,18 +1,19 @@
 /** Runs a script: block after block, each statement in a sandbox of its own. */
 import { AlreadyExists } from "@effect-iceberg/core/CatalogError"
-import type { Catalogs } from "@effect-iceberg/core/Catalogs"
+import * as Catalogs from "@effect-iceberg/core/Catalogs"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import * as RowChanges from "@effect-iceberg/core/private/RowChanges"
 import type { Options, Result } from "@effect-iceberg/core/QueryEngine"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
-import type { Session } from "@effect-iceberg/core/Session"
+import * as Session from "@effect-iceberg/core/Session"
 import * as Sql from "@effect-iceberg/core/Sql"
 import type * as TableWriter from "@effect-iceberg/core/TableWriter"
 import * as Transaction from "@effect-iceberg/core/Transaction"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Sandbox } from "../driver/Sandbox.js"
@@ -30,9 +31,9 @@ import { explainExecution, explainScans } from "./runExplain.js"
 import { runQuery } from "./runQuery.js"
 import { changeRows } from "./runRowChange.js"
 import { upkeep } from "./runUpkeep.js"
-import type { Block, Statement } from "../syntax/syntax.js"
+import type { Block, Script as Syntax, Statement } from "../syntax/syntax.js"
 
-type Script = Pick<Run, "engine" | "parameters" | "options">
+type Script = Pick<Run, "engine" | "catalogs" | "parameters" | "options">
 
 const reading = new Set<Statement["kind"]>([
   "query",
@@ -85,10 +86,11 @@ const dispatch = (run: Run, statement: Statement, block: Block): Running => {
 }
 
 /** Within a block each table is loaded once, and one that was written to is read with those writes. */
-const openBlock = Effect.gen(function* () {
+const openBlock = Effect.fnUntraced(function* (catalogs: Catalogs.Service) {
   const scope = yield* Scope.Scope
   const transactions = new Map<string, Transaction.Transaction>()
-  const tables = yield* Tables.make((name) => transactions.get(Tables.keyOf(name))?.current)
+  const defaults = Reference.defaultsOf(yield* Session.current, catalogs.defaultName)
+  const tables = Tables.make(catalogs, defaults, (key) => transactions.get(key)?.current)
 
   const adopt: Writes["adopt"] = (table) => {
     const key = Tables.keyOf({ catalog: table.catalogName, ...table.identifier })
@@ -112,11 +114,14 @@ const openBlock = Effect.gen(function* () {
 
 /** The result of a statement that only reads lives in the caller's scope. */
 const runReading = Effect.fnUntraced(function* (script: Script, statement: Statement, block: Block) {
-  return yield* dispatch({ ...script, ...(yield* openBlock), sandbox: yield* script.engine.sandbox }, statement, block)
+  const { catalogs, engine, options, parameters } = script
+  const { nowMs, tables, writes } = yield* openBlock(catalogs)
+  const sandbox = yield* engine.sandbox
+  return yield* dispatch({ engine, catalogs, parameters, options, tables, writes, nowMs, sandbox }, statement, block)
 })
 
 const runWriting = Effect.fnUntraced(function* (script: Script, block: Block) {
-  const { transactions, ...shared } = yield* openBlock
+  const { transactions, ...shared } = yield* openBlock(script.catalogs)
   const results = yield* Effect.forEach(block.statements, (statement) =>
     script.engine.sandbox.pipe(
       Effect.flatMap((sandbox) => dispatch({ ...script, ...shared, sandbox }, statement, block)),
@@ -148,6 +153,25 @@ const runWriting = Effect.fnUntraced(function* (script: Script, block: Block) {
 const loneRead = ({ end, statements: [first] }: Block): Statement | undefined =>
   end === undefined && first !== undefined && reading.has(first.kind) ? first : undefined
 
+const loneQuery = ({ blocks: [block, other] }: Syntax): string | undefined => {
+  const only = block && other === undefined ? loneRead(block) : undefined
+  return only?.kind === "query" ? only.query : undefined
+}
+
+/** Only a query's syntax is kept, since other statements take some values, such as a location, as they are parsed. */
+const parseOnce = (
+  { compiled }: Engine,
+  text: string,
+  parameters: ReadonlyArray<Sql.Parameter>
+): Either.Either<Syntax, QueryError> => {
+  const key = `${parameters.length} ${text}`
+  const known = compiled.scripts.get(key)
+  if (known !== undefined) return Either.right(known)
+  const parsed = parse(text, parameters)
+  if (Either.isRight(parsed) && loneQuery(parsed.right) !== undefined) compiled.scripts.set(key, parsed.right)
+  return parsed
+}
+
 /** The table whose rows the statement reads in order to change them, and so conflicts over. */
 const contended = (statement: Statement): Reference.Reference | undefined => {
   switch (statement.kind) {
@@ -169,7 +193,9 @@ const runBlock = (script: Script, block: Block): Running => {
     RowChanges.redoOnConflict(runWriting({ ...script, engine }, block))
   )
   const table = block.statements.map(contended).find((reference) => reference !== undefined)
-  return table === undefined ? writing : RowChanges.inTurn(table, writing)
+  return table === undefined
+    ? writing
+    : Effect.provideService(RowChanges.inTurn(table, writing), Catalogs.Catalogs, script.catalogs)
 }
 
 const notReadOnly = Effect.failSync(
@@ -190,36 +216,40 @@ const checkSyntax = Effect.fnUntraced(function* (engine: Engine, queries: Readon
 /** SQL for a single query, which runs in the sandbox until the scope closes. */
 export const prepareQuery = (
   engine: Engine,
+  catalogs: Catalogs.Service,
   statement: Sql.Statement
 ): Effect.Effect<
   { readonly sandbox: Sandbox; readonly sql: string; readonly parameters: ReadonlyArray<Sql.Parameter> },
   QueryError,
-  Session | Catalogs | Scope.Scope
+  Session.Session | Scope.Scope
 > =>
   Effect.gen(function* () {
     const { parameters, text } = Sql.compile(statement, (position) => `$${position}`)
-    const [block, other] = (yield* parse(text, parameters)).blocks
-    const only = block && other === undefined ? loneRead(block) : undefined
-    if (only?.kind !== "query") return yield* notReadOnly
-    const { nowMs, tables } = yield* openBlock
+    const only = loneQuery(yield* parseOnce(engine, text, parameters))
+    if (only === undefined) return yield* notReadOnly
+    const { nowMs, tables } = yield* openBlock(catalogs)
     const sandbox = yield* engine.sandbox
-    const sql = yield* Query.prepare({ engine, sandbox, tables, nowMs }, { text: only.query, parameters })
+    const sql = yield* Query.prepare({ engine, sandbox, tables, nowMs }, { text: only, parameters })
     return { sandbox, sql, parameters }
   })
 
-export const execute = (engine: Engine, statement: Sql.Statement, options: Options = {}): Running =>
-  Effect.gen(function* () {
-    const { parameters, text } = Sql.compile(statement, (position) => `$${position}`)
-    const { blocks, checks } = yield* parse(text, parameters)
-    if (options.readOnly && (blocks.length > 1 || !blocks.every(loneRead))) return yield* notReadOnly
-    // A lone statement meets its own syntax errors before it changes anything.
-    const isLone = blocks.length === 1 && blocks[0]?.end === undefined
-    if (!isLone && checks.length > 0) yield* checkSyntax(engine, checks)
+export const execute = Effect.fnUntraced(function* (
+  engine: Engine,
+  catalogs: Catalogs.Service,
+  statement: Sql.Statement,
+  options: Options
+): Effect.fn.Return<Result, QueryError, Session.Session | Scope.Scope> {
+  const { parameters, text } = Sql.compile(statement, (position) => `$${position}`)
+  const { blocks, checks } = yield* parseOnce(engine, text, parameters)
+  if (options.readOnly && (blocks.length > 1 || !blocks.every(loneRead))) return yield* notReadOnly
+  // A lone statement meets its own syntax errors before it changes anything.
+  const isLone = blocks.length === 1 && blocks[0]?.end === undefined
+  if (!isLone && checks.length > 0) yield* checkSyntax(engine, checks)
 
-    const script = { engine, parameters, options }
-    for (const block of blocks.slice(0, -1)) {
-      yield* Effect.scoped(Effect.flatMap(runBlock(script, block), (result) => Stream.runDrain(result.batches)))
-    }
-    const last = blocks.at(-1)
-    return last === undefined ? nothing : yield* runBlock(script, last)
-  })
+  const script = { engine, catalogs, parameters, options }
+  for (const block of blocks.slice(0, -1)) {
+    yield* Effect.scoped(Effect.flatMap(runBlock(script, block), (result) => Stream.runDrain(result.batches)))
+  }
+  const last = blocks.at(-1)
+  return last === undefined ? nothing : yield* runBlock(script, last)
+})

@@ -11,13 +11,10 @@ const movingOnlyUnread = (sandbox: Sandbox): Sandbox => {
   let wasRead = false
   return {
     ...sandbox,
-    get isolation() {
-      return sandbox.isolation
-    },
     rows: (sql, parameters) => Effect.tap(sandbox.rows(sql, parameters), () => (wasRead = true)),
     append: (table, chunks) => Effect.tap(sandbox.append(table, chunks), () => (wasRead = true)),
     isolate: Effect.suspend(() =>
-      wasRead && sandbox.isolation === "instance" ? Effect.fail(tooLate) : sandbox.isolate
+      wasRead && sandbox.isolation() === "instance" ? Effect.fail(tooLate) : sandbox.isolate
     )
   }
 }

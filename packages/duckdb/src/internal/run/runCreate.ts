@@ -124,7 +124,7 @@ export const createView = (run: Run, statement: CreateView): Running<void> =>
     const { catalog, identifier } = yield* locate(run, statement.view)
     const { names, properties, query } = statement
     const defaults = { ...run.tables.defaults, namespace: run.tables.defaults.namespace ?? identifier.namespace }
-    const context = { ...run, tables: yield* Tables.make(undefined, defaults) }
+    const context = { ...run, tables: Tables.make(run.catalogs, defaults) }
     const described = yield* Query.describe(context, { text: query, parameters: [] })
     const schema = yield* schemaOf(yield* fromQuery(described, names), [])
     const sql = yield* viewSql(run, statement, described)

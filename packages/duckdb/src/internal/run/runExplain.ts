@@ -4,7 +4,6 @@ import * as Expression from "@effect-iceberg/format/Expression"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as Effect from "effect/Effect"
 import * as Query from "../analyze/Query.js"
-import { relationsOf } from "../analyze/Relation.js"
 import * as TableScan from "../table/TableScan.js"
 import { listing, type Run, type Running } from "./Run.js"
 
@@ -25,7 +24,7 @@ const columns = {
 /** Counts of files and rows would tell of those that the caller may not see. */
 const analyze = Effect.fnUntraced(function* (run: Run, text: string) {
   const analysis = yield* Query.analyze(run, { text, parameters: run.parameters })
-  for (const relation of relationsOf(analysis.binding.segments)) {
+  for (const relation of analysis.binding.stubs.keys()) {
     if (relation.kind === "target" || relation.table.restrictions === undefined) continue
     const reason = `cannot explain a query of ${Identifier.format(relation.table.identifier)}: this session is restricted to part of it`
     return yield* new Forbidden({ reason })

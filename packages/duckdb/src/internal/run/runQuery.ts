@@ -90,24 +90,26 @@ const runAtOnce = (run: Run, analysis: Analysis, opened: Opened): Starting<Resul
     opened
   }))
 
-const compute = (run: Run, analysis: Analysis): Starting<ResultCache.Computed> =>
-  Effect.gen(function* () {
-    const { pipeline, requests } = analysis.pushdown
-    const [relation] = requests.keys()
-    const takesFirstRows = pipeline?.limit !== undefined && !pipeline.isFiltered && pipeline.limit <= chunkRows
-    if (pipeline?.offset !== 0 || relation?.kind !== "table" || takesFirstRows) {
-      return yield* runAtOnce(run, analysis, yield* Query.open(run, analysis))
-    }
+const compute = Effect.fnUntraced(function* (
+  run: Run,
+  analysis: Analysis
+): Effect.fn.Return<ResultCache.Computed, QueryError, Session | Scope> {
+  const { pipeline, requests } = analysis.pushdown
+  const [relation] = requests.keys()
+  const takesFirstRows = pipeline?.limit !== undefined && !pipeline.isFiltered && pipeline.limit <= chunkRows
+  if (pipeline?.offset !== 0 || relation?.kind !== "table" || takesFirstRows) {
+    return yield* runAtOnce(run, analysis, yield* Query.open(run, analysis))
+  }
 
-    const scan = Query.scanOf(analysis, relation)
-    // Nothing says how many files hold enough matches for a limit, so they are planned and charged as they come.
-    const tasks = pipeline.limit === undefined ? yield* TableScan.plan(scan) : undefined
-    if (tasks !== undefined && TableScan.fitsOneWave(tasks, run.engine.limits)) {
-      return yield* runAtOnce(run, analysis, [{ relation, sql: yield* TableScan.open(run, scan, tasks), tasks }])
-    }
-    const waves = TableScan.openWaves(run, scan, tasks)
-    return { result: yield* runInWaves(run, analysis, relation, waves), opened: undefined }
-  })
+  const scan = Query.scanOf(analysis, relation)
+  // Nothing says how many files hold enough matches for a limit, so they are planned and charged as they come.
+  const tasks = pipeline.limit === undefined ? yield* TableScan.plan(scan) : undefined
+  if (tasks !== undefined && TableScan.fitsOneWave(tasks, run.engine.limits)) {
+    return yield* runAtOnce(run, analysis, [{ relation, sql: yield* TableScan.open(run, scan, tasks), tasks }])
+  }
+  const waves = TableScan.openWaves(run, scan, tasks)
+  return { result: yield* runInWaves(run, analysis, relation, waves), opened: undefined }
+})
 
 /** Within a transaction a table may have a state that is never committed, so nothing of it is cached. */
 export const runQuery = (run: Run, text: string, isInTransaction: boolean): Starting<Result> => {

@@ -45,9 +45,15 @@ const clashIn = (fields: ReadonlyArray<Type.Field>): ReadonlyArray<string> | und
   return undefined
 }
 
+/** Every query of a table asks again. */
+const distinct = new WeakSet<ReadonlyArray<Type.Field>>()
+
 /** Iceberg tells `a` from `A`, and DuckDB does not. */
 export const checkNames = (fields: ReadonlyArray<Type.Field>): Either.Either<void, Unsupported> => {
-  const clash = clashIn(fields)
-  if (clash === undefined) return Either.void
-  return Either.left(new Unsupported({ feature: `the columns ${clash.join(" and ")}, which differ only in case` }))
+  const clash = distinct.has(fields) ? undefined : clashIn(fields)
+  if (clash !== undefined) {
+    return Either.left(new Unsupported({ feature: `the columns ${clash.join(" and ")}, which differ only in case` }))
+  }
+  distinct.add(fields)
+  return Either.void
 }

@@ -69,40 +69,45 @@ const refuseMetadata = <R>({ access = "query", metadataColumns, table }: TableSc
   return table.planner && metadataColumns?.lastUpdated !== undefined ? new Unsupported({ feature }) : undefined
 }
 
+const rowsOf = Effect.fnUntraced(function* <R>(
+  context: Context,
+  using: Reader,
+  scan: TableScan<R>,
+  planned: Tasks
+): Effect.fn.Return<string, QueryError, R> {
+  const { columns, metadataColumns, rowLimit, table } = scan
+  const refusal = refuseMetadata(scan)
+  if (refusal !== undefined) return yield* refusal
+  const { schema, snapshot } = yield* TableMetadata.select(table.metadata, scan.at)
+  const filter = yield* Expression.bind(yield* pruningFilter(scan), schema)
+  yield* checkEstimate(using.budget, scan, planned)
+  noteErasure(using.caches, table.metadata)
+
+  const restrictions = restrictionsOf(scan)
+  const rows = yield* liveRows(using, table, planned, {
+    schema,
+    columns: restrictions && columns ? [...columns, ...columnsOf(filter, schema)] : columns,
+    metadataColumns,
+    filter,
+    rowLimit: restrictions ? undefined : rowLimit,
+    isRewritten: scan.access === "raw"
+  })
+  if (restrictions === undefined) return rows
+  const salt = scan.salt ?? saltOf(context)
+  const extra = named(metadataColumns)
+  return yield* restrict(using, { rows, schema, snapshot, columns, extra, filter, masks: restrictions.masks, salt })
+})
+
 const openWith = <R>(
   context: Context,
   using: Reader,
   scan: TableScan<R>,
   planned: Tasks
 ): Effect.Effect<string, QueryError, R> =>
-  Effect.gen(function* () {
-    const { columns, metadataColumns, rowLimit, table } = scan
-    const refusal = refuseMetadata(scan)
-    if (refusal !== undefined) return yield* refusal
-    const { schema, snapshot } = yield* TableMetadata.select(table.metadata, scan.at)
-    const filter = yield* Expression.bind(yield* pruningFilter(scan), schema)
-    yield* checkEstimate(using.budget, scan, planned)
-    noteErasure(using.caches, table.metadata)
-
-    const restrictions = restrictionsOf(scan)
-    const rows = yield* liveRows(using, table, planned, {
-      schema,
-      columns: restrictions && columns ? [...columns, ...columnsOf(filter, schema)] : columns,
-      metadataColumns,
-      filter,
-      rowLimit: restrictions ? undefined : rowLimit,
-      isRewritten: scan.access === "raw"
-    })
-    if (restrictions === undefined) return rows
-    const salt = scan.salt ?? saltOf(context)
-    const extra = named(metadataColumns)
-    return yield* restrict(using, { rows, schema, snapshot, columns, extra, filter, masks: restrictions.masks, salt })
-  }).pipe(
-    Telemetry.step("fetch", {
-      "iceberg.subject": Identifier.format(scan.table.identifier),
-      "iceberg.files": planned.length
-    })
-  )
+  Telemetry.step("fetch", {
+    "iceberg.subject": Identifier.format(scan.table.identifier),
+    "iceberg.files": planned.length
+  })(rowsOf(context, using, scan, planned))
 
 /** A query over these tasks that can be run for as long as the sandbox lasts. */
 export const open = <R>(context: Context, scan: TableScan<R>, planned: Tasks): Effect.Effect<string, QueryError, R> =>
@@ -127,20 +132,19 @@ export const openBatch = <R>(
   )
 
 /** Plans and opens in one go. With a row limit, only the first files, unless their manifests promised too much. */
-export const read = <R>(
+export const read = Effect.fnUntraced(function* <R>(
   context: Context,
   scan: TableScan<R>
-): Effect.Effect<{ readonly sql: string; readonly tasks: Tasks }, QueryError, R> =>
-  Effect.gen(function* () {
-    const { rowLimit, table } = scan
-    const opening = (planned: Tasks) => Effect.map(open(context, scan, planned), (sql) => ({ sql, tasks: planned }))
-    if (rowLimit === undefined || restrictionsOf(scan)) return yield* opening(yield* plan(scan))
+): Effect.fn.Return<{ readonly sql: string; readonly tasks: Tasks }, QueryError, R> {
+  const { rowLimit, table } = scan
+  const opening = (planned: Tasks) => Effect.map(open(context, scan, planned), (sql) => ({ sql, tasks: planned }))
+  if (rowLimit === undefined || restrictionsOf(scan)) return yield* opening(yield* plan(scan))
 
-    const first = yield* opening(yield* firstTasks(scan, rowLimit))
-    if (sum(first.tasks, promisedRows) < rowLimit) return first
-    const counts = yield* liveCounts(reader(context), table, first.tasks)
-    return sum([...counts.values()], (count) => count) >= rowLimit ? first : yield* opening(yield* plan(scan))
-  })
+  const first = yield* opening(yield* firstTasks(scan, rowLimit))
+  if (sum(first.tasks, promisedRows) < rowLimit) return first
+  const counts = yield* liveCounts(reader(context), table, first.tasks)
+  return sum([...counts.values()], (count) => count) >= rowLimit ? first : yield* opening(yield* plan(scan))
+})
 
 /** The tasks a few at a time, as they are planned. */
 export const waves = <R>(

@@ -1,9 +1,11 @@
 /** Brings Parquet files into a sandbox: a link to a local one, and only the needed chunks of any other. */
 import type { Files } from "@effect-iceberg/core/FileIO"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
 import { ExecutionFailure, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Telemetry from "@effect-iceberg/core/Telemetry"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Metric from "effect/Metric"
 import { closeSync, linkSync, openSync, realpathSync, write } from "node:fs"
 import { promisify } from "node:util"
@@ -60,7 +62,7 @@ const find = <R>(
   wanted: ReadonlyArray<DataFile>
 ): Effect.Effect<ReadonlyArray<Found>, QueryError, R> =>
   Effect.flatMap(
-    Effect.forEach(wanted, ({ location }) => files.locate(location)),
+    inParallel(wanted, ({ location }) => files.locate(location), 1),
     (located) => {
       const found: Array<Found> = []
       const reads = located.flatMap(({ cacheKey, localPath }, index) => {
@@ -101,32 +103,37 @@ export const footers = <R>(
 ): Effect.Effect<ReadonlyArray<Footer.Footer>, QueryError, R> =>
   inParts(wanted, (some) => Effect.map(find(reader, files, some), (found) => found.map(({ footer }) => footer)))
 
+const openPart = Effect.fnUntraced(function* <R>(
+  reader: Reader,
+  files: Files<R>,
+  some: ReadonlyArray<DataFile>,
+  offset: number
+): Effect.fn.Return<ReadonlyArray<Opened>, QueryError, R> {
+  const { caches, paths, sandbox } = reader
+  const found = yield* find(reader, files, some)
+  const folder = yield* sandbox.folder
+  let fetched = 0
+  const place = (original: Found, at: number): Opened => {
+    const { footer, localPath, tail } = original
+    const path = `${folder}/${sandbox.uniqueName("file")}.parquet`
+    paths.push(path)
+    // A copy has our footer, and so none of the statistics that would mislead DuckDB.
+    const isLinked = localPath !== undefined && !footer.misleads && tryLink(localPath, path)
+    if (!isLinked && tail !== undefined) fetched += Math.max(tail.bytes.length, footer.bytes.length)
+    const copy = isLinked ? undefined : caches.copies.link(original, path)
+    return { file: some[at]!, index: offset + at, footer, path, copy }
+  }
+  const opened = yield* Either.try({ try: () => found.map(place), catch: diskError })
+  if (fetched > 0) yield* Metric.incrementBy(Telemetry.fetchedBytes, fetched)
+  return opened
+})
+
 export const open = <R>(
   reader: Reader,
   files: Files<R>,
   wanted: ReadonlyArray<DataFile>
 ): Effect.Effect<ReadonlyArray<Opened>, QueryError, R> =>
-  inParts(wanted, (some, offset) =>
-    Effect.gen(function* () {
-      const { caches, paths, sandbox } = reader
-      const found = yield* find(reader, files, some)
-      const folder = yield* sandbox.folder
-      let fetched = 0
-      const place = (original: Found, at: number): Opened => {
-        const { footer, localPath, tail } = original
-        const path = `${folder}/${sandbox.uniqueName("file")}.parquet`
-        paths.push(path)
-        // A copy has our footer, and so none of the statistics that would mislead DuckDB.
-        const isLinked = localPath !== undefined && !footer.misleads && tryLink(localPath, path)
-        if (!isLinked && tail !== undefined) fetched += Math.max(tail.bytes.length, footer.bytes.length)
-        const copy = isLinked ? undefined : caches.copies.link(original, path)
-        return { file: some[at]!, index: offset + at, footer, path, copy }
-      }
-      const opened = yield* Effect.try({ try: () => found.map(place), catch: diskError })
-      if (fetched > 0) yield* Metric.incrementBy(Telemetry.fetchedBytes, fetched)
-      return opened
-    })
-  )
+  inParts(wanted, (some, offset) => openPart(reader, files, some, offset))
 
 /** Joins neighbours, and cuts what is long so that its parts arrive side by side. */
 const requestsFor = (chunks: ReadonlyArray<Footer.Range>, maxBytes: number): ReadonlyArray<Footer.Range> => {

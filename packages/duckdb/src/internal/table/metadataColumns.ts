@@ -17,12 +17,13 @@ export type MetadataColumn = keyof typeof metadataFields
 
 export type MetadataNames = Readonly<Partial<Record<MetadataColumn, string>>>
 
+const entries = Record.toEntries(metadataFields)
+
 /** Those that have a name, in the order in which a relation gives them. */
 export const named = (names: MetadataNames = {}): ReadonlyArray<Type.Field & { readonly column: MetadataColumn }> =>
-  Record.toEntries(metadataFields).flatMap(([column, field]) => {
-    const name = names[column]
-    return name === undefined ? [] : { ...field, name, column }
-  })
+  entries
+    .filter(([column]) => names[column] !== undefined)
+    .map(([column, field]) => ({ ...field, name: names[column] ?? field.name, column }))
 
 /** Lineage is stored in a file once its rows have been rewritten, and is inherited until then. */
 export const isStored = (column: MetadataColumn): boolean => column === "rowId" || column === "lastUpdated"

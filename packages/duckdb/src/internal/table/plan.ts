@@ -51,7 +51,7 @@ export const pruningFilter = <R>(scan: TableScan<R>): Either.Either<Expression.E
 }
 
 const optionsOf = <R>(scan: TableScan<R>): Either.Either<Scan.Options, QueryError> =>
-  Either.map(pruningFilter(scan), (filter) => ({ ...scan, filter }))
+  Either.map(pruningFilter(scan), (filter) => (filter === scan.filter ? scan : { ...scan, filter }))
 
 export const planFiles = <R>(scan: TableScan<R>): Effect.Effect<Scan.Plan, QueryError, R> =>
   Effect.flatMap(optionsOf(scan), (options) => FileScan.plan(scan.table, options))

@@ -77,12 +77,15 @@ const present = (field: Type.Field, column: Column, value: string, origin: Origi
 /** The name under which a query sees the file's top-level column at this index. */
 export const columnAlias = (index: number): string => `c${index}`
 
+/** Whether DuckDB gives the field's very values for this column. */
+export const isAsStored = (field: Type.Field, column: Column | undefined): boolean =>
+  column?.kind === "leaf" && column.id === field.id && column.isNative && typeSql(column.type) === typeSql(field.type)
+
 /** Throws `Malformed` if the file holds the field as a type that cannot become the table's. */
 export const project = (field: Type.Field, columns: ReadonlyArray<Column>, origin: Origin): string => {
   const index = columns.findIndex(({ id }) => id === field.id)
   const column = columns[index]
-  if (column?.kind === "leaf" && column.isNative && typeSql(column.type) === typeSql(field.type))
-    return columnAlias(index)
+  if (isAsStored(field, column)) return columnAlias(index)
   const value = column === undefined ? absent(field, origin) : present(field, column, columnAlias(index), origin, 0)
   return `CAST(${value} AS ${typeSql(field.type)})`
 }

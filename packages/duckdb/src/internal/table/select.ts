@@ -17,7 +17,7 @@ import { literalSql, quoteText, typeSql } from "../sql/types.js"
 import type { Reader } from "./Context.js"
 import * as Fetch from "./fetch.js"
 import { withFieldIds } from "./fieldIds.js"
-import { columnAlias, project } from "./projection.js"
+import { columnAlias, isAsStored, project } from "./projection.js"
 
 /** A column of the result, under a name that is SQL already. One that is not read holds NULL. */
 export interface Output {
@@ -79,15 +79,25 @@ const shapeOf = (
   return { columns, leaves, int96InNanos }
 }
 
-/** DuckDB parses this for every run, so it says only what these files need. */
-const readerOptions = ({ int96InNanos, leaves }: Shape, group: Group): string =>
-  [
-    ", hive_partitioning = false",
+/** DuckDB's parser takes its time over each word, and for every run, so this says only what these files need. */
+const readerSql = ({ int96InNanos, leaves }: Shape, group: Group): string => {
+  const paths = group.map(({ path }) => quoteText(path))
+  const options = [
+    paths.length === 1 ? paths[0] : `[${paths.join(", ")}]`,
+    // DuckDB takes a folder named `key=value` for a column.
+    group[0].path.includes("=") ? ", hive_partitioning = false" : "",
     // Parquet's bounds leave NaN out, and DuckDB would prune by them.
     leaves.some(({ type }) => Type.isFloating(type)) ? ", can_have_nan = true" : "",
     group.some(({ footer }) => !footer.hasValidText) ? ", utf8_validation = 'replace'" : "",
     int96InNanos ? ", int96_as = 'timestamp_ns'" : ""
-  ].join("")
+  ]
+  return `read_parquet(${options.join("")})`
+}
+
+/** Most files have the table's very columns, which then need only their names. */
+const areAsStored = (outputs: Request["outputs"], columns: Shape["columns"]): boolean =>
+  outputs.length === columns.length &&
+  outputs.every(({ field, isRead }, index) => isRead && isAsStored(field, columns[index]))
 
 const scanSql = (
   metadata: TableMetadata.TableMetadata,
@@ -96,6 +106,10 @@ const scanSql = (
   group: Group,
   rows?: Range
 ): string => {
+  if (!withPositions && rows === undefined && areAsStored(outputs, shape.columns)) {
+    return `FROM ${readerSql(shape, group)} stored(${outputs.map(({ name }) => name).join(", ")})`
+  }
+
   const { location, specId } = group[0].file
   const fromPartition = ({ id, type }: Type.Field): string | undefined => {
     const fields = TableMetadata.specById(metadata, specId)?.fields ?? []
@@ -123,10 +137,9 @@ const scanSql = (
         )
     selected.push(`${file} AS file`, "file_row_number AS pos")
   }
-  const paths = group.map(({ path }) => quoteText(path)).join(", ")
   const aliases = shape.columns.map((_, index) => columnAlias(index)).join(", ")
   const where = rows === undefined ? "" : ` WHERE file_row_number >= ${rows.start} AND file_row_number < ${rows.end}`
-  return `SELECT ${selected.join(", ")} FROM read_parquet([${paths}]${readerOptions(shape, group)}) stored(${aliases})${where}`
+  return `SELECT ${selected.join(", ")} FROM ${readerSql(shape, group)} stored(${aliases})${where}`
 }
 
 /** Throws `Malformed` or `Unsupported` for a file whose columns cannot be read as the table's. */

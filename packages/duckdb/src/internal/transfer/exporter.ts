@@ -1,5 +1,5 @@
 /** The `Exporter` service. */
-import type { Catalogs } from "@effect-iceberg/core/Catalogs"
+import type * as Catalogs from "@effect-iceberg/core/Catalogs"
 import { ExecutionFailure, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Session } from "@effect-iceberg/core/Session"
 import type * as Sql from "@effect-iceberg/core/Sql"
@@ -18,11 +18,17 @@ import { type BinaryFormat, exportedQuery } from "./exportedTypes.js"
 /** Runs the query as far as its first bytes. */
 export type Export = (
   engine: Engine,
+  catalogs: Catalogs.Service,
   statement: Sql.Statement
-) => Effect.Effect<Stream.Stream<Uint8Array, QueryError>, QueryError, Session | Catalogs | Scope>
+) => Effect.Effect<Stream.Stream<Uint8Array, QueryError>, QueryError, Session | Scope>
 
-const prepare = Effect.fnUntraced(function* (engine: Engine, statement: Sql.Statement, format: BinaryFormat) {
-  const { parameters, sandbox, sql: query } = yield* prepareQuery(engine, statement)
+const prepare = Effect.fnUntraced(function* (
+  engine: Engine,
+  catalogs: Catalogs.Service,
+  statement: Sql.Statement,
+  format: BinaryFormat
+) {
+  const { parameters, sandbox, sql: query } = yield* prepareQuery(engine, catalogs, statement)
   const { columns, sql } = exportedQuery(query, yield* sandbox.describe(query, parameters), format)
   return { columns, parameters, sandbox, sql }
 })
@@ -35,8 +41,8 @@ const outgrows = (path: string, maxBytes: number): Effect.Effect<never, LimitExc
     )
   )
 
-export const parquet: Export = Effect.fnUntraced(function* (engine, statement) {
-  const { parameters, sandbox, sql } = yield* prepare(engine, statement, "parquet")
+export const parquet: Export = Effect.fnUntraced(function* (engine, catalogs, statement) {
+  const { parameters, sandbox, sql } = yield* prepare(engine, catalogs, statement, "parquet")
   const path = join(yield* sandbox.folder, `${sandbox.uniqueName("export")}.parquet`)
   const options = "FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false, GEOPARQUET_VERSION 'V2'"
   yield* Effect.raceFirst(
@@ -53,9 +59,9 @@ export const parquet: Export = Effect.fnUntraced(function* (engine, statement) {
   )
 })
 
-export const arrow: Export = Effect.fnUntraced(function* (engine, statement) {
+export const arrow: Export = Effect.fnUntraced(function* (engine, catalogs, statement) {
   const { endOfStream, messagesFor } = yield* Effect.promise(() => import("./arrowMessages.js"))
-  const { columns, parameters, sandbox, sql } = yield* prepare(engine, statement, "arrow")
+  const { columns, parameters, sandbox, sql } = yield* prepare(engine, catalogs, statement, "arrow")
   const { batch, schema } = messagesFor(columns)
   const batches = Stream.map(yield* sandbox.answerInArrow(sql, parameters), batch)
   return Stream.make(schema).pipe(Stream.concat(batches), Stream.concat(Stream.make(endOfStream.slice())))

@@ -88,25 +88,23 @@ export const make = ({ accessTokens, authorizer, issuers, refreshTokens }: Parts
       return Effect.succeed(admitted({ parties, scopes, families: [], endsMs }, [standing]))
     })
 
-  const readmit: Authenticator["readmit"] = (authority) =>
-    Effect.gen(function* () {
-      if (authority.endsMs !== undefined && authority.endsMs <= (yield* Clock.currentTimeMillis)) {
-        return yield* new Unauthenticated({ reason: "the JWT that the token came from has expired" })
+  const readmit: Authenticator["readmit"] = Effect.fnUntraced(function* (authority) {
+    if (authority.endsMs !== undefined && authority.endsMs <= (yield* Clock.currentTimeMillis)) {
+      return yield* new Unauthenticated({ reason: "the JWT that the token came from has expired" })
+    }
+    const standings: Array<Standing> = []
+    for (const { claims, generation, principal } of authority.parties) {
+      const standing = yield* authorizer.standingOf(principal, claims)
+      if (standing === undefined || standing.generation !== generation) {
+        return yield* new Unauthenticated({ reason: `${identityOf(principal)} has been removed` })
       }
-      const standings: Array<Standing> = []
-      for (const { claims, generation, principal } of authority.parties) {
-        const standing = yield* authorizer.standingOf(principal, claims)
-        if (standing === undefined || standing.generation !== generation) {
-          return yield* new Unauthenticated({ reason: `${identityOf(principal)} has been removed` })
-        }
-        standings.push(standing)
-      }
-      for (const family of authority.families) {
-        if (!(yield* refreshTokens.isLive(family)))
-          return yield* new Unauthenticated({ reason: "the token is revoked" })
-      }
-      return admitted(authority, standings)
-    })
+      standings.push(standing)
+    }
+    for (const family of authority.families) {
+      if (!(yield* refreshTokens.isLive(family))) return yield* new Unauthenticated({ reason: "the token is revoked" })
+    }
+    return admitted(authority, standings)
+  })
 
   const accept = (found: Verified | Issuers.Verified, clientId?: string): Effect.Effect<Admitted, CatalogError> =>
     Effect.clockWith((clock) => {

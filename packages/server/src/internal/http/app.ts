@@ -1,5 +1,6 @@
 /** The way of a request: route, token, scope, body, limits, session, catalog, log. */
 import { Forbidden, Unauthenticated } from "@effect-iceberg/core/CatalogError"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
 import * as Protocol from "@effect-iceberg/rest/private/Protocol"
@@ -104,51 +105,50 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
       return yield* Session.withSession(AdminRoutes.routes[name](admin, given, audit), session)
     })
 
-  const serveGuarded = (
+  const serveGuarded = Effect.fnUntraced(function* (
     request: Request,
     { name, parameters }: Router.Match<GuardedName>,
     audit: Audit.Audit
-  ): Effect.Effect<Answer, Failure> =>
-    Effect.gen(function* () {
-      const { caller, identity, session } = yield* authenticate(request, audit)
-      const scope = scopes[name]
-      if (!caller.rights.scopes.includes(scope))
-        return yield* new Forbidden({ reason: `the token lacks the scope ${scope}` })
+  ): Effect.fn.Return<Answer, Failure> {
+    const { caller, identity, session } = yield* authenticate(request, audit)
+    const scope = scopes[name]
+    if (!caller.rights.scopes.includes(scope))
+      return yield* new Forbidden({ reason: `the token lacks the scope ${scope}` })
 
-      const call: Call = {
-        services,
-        caller,
-        identity,
-        scope,
-        catalog: parameters["prefix"] ?? "",
-        identifier: {
-          namespace: Protocol.decodeNamespace(parameters["namespace"] ?? ""),
-          name: parameters["table"] ?? parameters["view"] ?? ""
-        },
-        planId: parameters["plan-id"] ?? "",
-        query: new URLSearchParams(splitUrl(request.url)[1]),
-        headers: request.headers,
-        baseUrl: publicUrl ?? request.baseUrl
-      }
-      const body = yield* readBody(request, maxBodyBytes)
-      const { keepsReply = false, replay, run, targets } = yield* routes[name](call, body)
-      audit.notes["target"] = targets.map(describe).join(" ")
+    const call: Call = {
+      services,
+      caller,
+      identity,
+      scope,
+      catalog: parameters["prefix"] ?? "",
+      identifier: {
+        namespace: Protocol.decodeNamespace(parameters["namespace"] ?? ""),
+        name: parameters["table"] ?? parameters["view"] ?? ""
+      },
+      planId: parameters["plan-id"] ?? "",
+      query: new URLSearchParams(splitUrl(request.url)[1]),
+      headers: request.headers,
+      baseUrl: publicUrl ?? request.baseUrl
+    }
+    const body = yield* readBody(request, maxBodyBytes)
+    const { keepsReply = false, replay, run, targets } = yield* routes[name](call, body)
+    audit.notes["target"] = targets.map(describe).join(" ")
 
-      const key = request.headers[Protocol.headers.idempotencyKey]
-      const perform =
-        key === undefined || replay === undefined
-          ? run
-          : once({ key, identity, request: `${name} ${request.url} ${body}`, run, replay, keepsReply })
-      const permitted = Effect.forEach(
-        targets,
-        (target) =>
-          scope === "table:write"
-            ? authorizeWrite(call, target, name === "updateTable" || name === "updateTables")
-            : authorize(call, target),
-        { discard: true }
-      )
-      return yield* Session.withSession(Effect.zipRight(permitted, perform), session)
-    })
+    const key = request.headers[Protocol.headers.idempotencyKey]
+    const perform =
+      key === undefined || replay === undefined
+        ? run
+        : once({ key, identity, request: `${name} ${request.url} ${body}`, run, replay, keepsReply })
+    const permitted = inParallel(
+      targets,
+      (target) =>
+        scope === "table:write"
+          ? authorizeWrite(call, target, name === "updateTable" || name === "updateTables")
+          : authorize(call, target),
+      1
+    )
+    return yield* Session.withSession(Effect.zipRight(permitted, perform), session)
+  })
 
   const serve = (request: Request, audit: Audit.Audit): Effect.Effect<Answer, Failure> =>
     Effect.flatMap(findRoute(request.method, splitUrl(request.url)[0]), ({ name, parameters }) => {

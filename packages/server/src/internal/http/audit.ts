@@ -29,6 +29,7 @@ const tame = (text: string): string => text.slice(0, maxNoteLength).replace(/\p{
 export const log = ({ isQuiet, notes, operation }: Audit, { reason, status }: Answer): Effect.Effect<void> => {
   if (isQuiet && status < 500) return Effect.void
   const annotations: Record<string, string | number> = { status }
-  for (const [key, note] of Object.entries({ ...notes, reason })) if (note) annotations[key] = tame(note)
+  for (const [key, note] of Object.entries(notes)) if (note) annotations[key] = tame(note)
+  if (reason) annotations["reason"] = tame(reason)
   return Effect.annotateLogs(status < 500 ? Effect.logInfo(operation) : Effect.logError(operation), annotations)
 }

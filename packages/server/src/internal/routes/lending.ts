@@ -16,7 +16,7 @@ import * as Secrets from "../auth/secrets.js"
 import { storeOf } from "../vending/reply.js"
 import { claiming } from "./entries.js"
 import { whyReadOnly, writeAccessOf } from "./rights.js"
-import { type Call, permits, type Result, targetOf } from "./route.js"
+import { type Call, permits, type Result, type Steps, targetOf } from "./route.js"
 import { isFiltered, mayBeFiltered } from "./visible.js"
 
 export type Credentials = Protocol.Reply<"loadCredentials">["storage-credentials"]
@@ -32,22 +32,25 @@ export const reveal = (grants: ReadonlyArray<Grant>): Credentials =>
   grants.map(({ prefix, config }) => ({ prefix, config: Redacted.value(config) }))
 
 /** Another program may have put the table anywhere, so its location is checked each time. */
-const permitUnless = (call: Call, table: Table, notOwned: string | undefined): Result<Permit> =>
-  Effect.gen(function* () {
-    const { identifier, metadata } = table
-    const principal = call.identity
-    yield* call.services.warehouse.checkLocation(call.catalog, identifier, metadata)
-    if (notOwned !== undefined) {
-      return yield* new Forbidden({
-        reason: `${Identifier.format(identifier)} is not this catalog's to lend: ${notOwned}`
-      })
-    }
-    if (isFiltered(call, table)) {
-      return { principal, location: yield* call.services.copies.folderOf(table), access: "read" }
-    }
-    const writes = (yield* writeAccessOf(call, identifier)) !== "none"
-    return { principal, location: metadata.location, access: writes ? "read-write" : "read" }
-  })
+const permitUnless = Effect.fnUntraced(function* (
+  call: Call,
+  table: Table,
+  notOwned: string | undefined
+): Steps<Permit> {
+  const { identifier, metadata } = table
+  const principal = call.identity
+  yield* call.services.warehouse.checkLocation(call.catalog, identifier, metadata)
+  if (notOwned !== undefined) {
+    return yield* new Forbidden({
+      reason: `${Identifier.format(identifier)} is not this catalog's to lend: ${notOwned}`
+    })
+  }
+  if (isFiltered(call, table)) {
+    return { principal, location: yield* call.services.copies.folderOf(table), access: "read" }
+  }
+  const writes = (yield* writeAccessOf(call, identifier)) !== "none"
+  return { principal, location: metadata.location, access: writes ? "read-write" : "read" }
+})
 
 /** For the table's files or, where the caller may not have those, for their filtered copies. */
 export const permitFor = (call: Call, table: Table): Result<Permit> =>
@@ -71,29 +74,28 @@ export const permitForStaged = (
 export const isWanted = (location: string, delegation: string | undefined): boolean =>
   delegation !== undefined || storeOf(location) === "file"
 
-export const lend = (
+export const lend = Effect.fnUntraced(function* (
   call: Call,
   identifier: Identifier.Identifier,
   permit: Permit,
   delegation: string | undefined
-): Result<Access> =>
-  Effect.gen(function* () {
-    const prefix = encodeURIComponent(call.catalog)
-    const path = yield* Protocol.pathOf(Protocol.endpoints.loadTable, { prefix, ...identifier })
-    const lent = yield* call.services.vending.load(permit, {
-      delegation,
-      baseUrl: call.baseUrl,
-      tablePath: path.slice(1)
-    })
-    const config = Redacted.value(lent.config)
-    return {
-      config,
-      ...(lent.credentials.length > 0 && { "storage-credentials": reveal(lent.credentials) }),
-      ...(config["s3.remote-signing-enabled"] === "true" && {
-        "remote-signing-config": { properties: {}, headers: {} }
-      })
-    }
+): Steps<Access> {
+  const prefix = encodeURIComponent(call.catalog)
+  const path = yield* Protocol.pathOf(Protocol.endpoints.loadTable, { prefix, ...identifier })
+  const lent = yield* call.services.vending.load(permit, {
+    delegation,
+    baseUrl: call.baseUrl,
+    tablePath: path.slice(1)
   })
+  const config = Redacted.value(lent.config)
+  return {
+    config,
+    ...(lent.credentials.length > 0 && { "storage-credentials": reveal(lent.credentials) }),
+    ...(config["s3.remote-signing-enabled"] === "true" && {
+      "remote-signing-config": { properties: {}, headers: {} }
+    })
+  }
+})
 
 /** The catalog's configuration has a caller with any restriction plan on the server, so each table must say. */
 const planningMode = (call: Call, table: Table): string | undefined => {
@@ -102,39 +104,46 @@ const planningMode = (call: Call, table: Table): string | undefined => {
 }
 
 /** A caller who may not have the files, or a table that may not be lent, still gets the metadata. */
-export const accessWithLoad = (call: Call, table: Table, delegation: string | undefined): Result<Access> =>
-  Effect.gen(function* () {
-    const { identifier, metadata, restrictions } = table
-    const target = targetOf(call, identifier)
-    const notOwned = yield* whyNotOwned(table)
-    const hasData = yield* permits(call, "table:data", target)
-    const hasWrite = yield* permits(call, "table:write", target)
-    const copies = hasData && isFiltered(call, table) ? yield* call.services.copies.folderOf(table) : undefined
+export const accessWithLoad = Effect.fnUntraced(function* (
+  call: Call,
+  table: Table,
+  delegation: string | undefined
+): Steps<Access> {
+  const { identifier, metadata, restrictions } = table
+  const target = targetOf(call, identifier)
+  const notOwned = yield* whyNotOwned(table)
+  const hasData = yield* permits(call, "table:data", target)
+  const hasWrite = yield* permits(call, "table:write", target)
+  const copies = hasData && isFiltered(call, table) ? yield* call.services.copies.folderOf(table) : undefined
 
-    const permit =
-      hasData && isWanted(metadata.location, delegation)
-        ? yield* Effect.catchTag(permitUnless(call, table, notOwned), "Forbidden", ({ reason }) =>
-            Effect.as(Effect.logWarning("No storage access is given").pipe(Effect.annotateLogs({ reason })), undefined)
-          )
-        : undefined
-    const lent: Access =
-      permit === undefined
-        ? { config: call.services.vending.settings(metadata.location) }
-        : yield* lend(call, identifier, permit, delegation)
+  const permit =
+    hasData && isWanted(metadata.location, delegation)
+      ? yield* Effect.catchTag(permitUnless(call, table, notOwned), "Forbidden", ({ reason }) =>
+          Effect.as(Effect.logWarning("No storage access is given").pipe(Effect.annotateLogs({ reason })), undefined)
+        )
+      : undefined
+  const lent: Access =
+    permit === undefined
+      ? { config: call.services.vending.settings(metadata.location) }
+      : yield* lend(call, identifier, permit, delegation)
 
-    const { tableConfig } = Protocol
-    const notes = {
-      "scan-planning-mode": planningMode(call, table),
-      [tableConfig.entryId]: table.entryId,
-      [tableConfig.notOwned]: notOwned,
-      [tableConfig.readOnly]: hasWrite ? whyReadOnly(call, target) : undefined,
-      [tableConfig.filesLocation]: copies,
-      [tableConfig.missingScope]: hasData ? (hasWrite ? undefined : "table:write") : "table:data"
-    }
-    return {
-      ...lent,
-      config: { ...lent.config, ...Record.filter(notes, (value) => value !== undefined) },
-      ...(restrictions !== undefined &&
-        call.caller.isEngine && { "read-restrictions": yield* ReadRestrictions.toJson(restrictions, metadata) })
-    }
-  })
+  const { tableConfig } = Protocol
+  const notes = {
+    "scan-planning-mode": planningMode(call, table),
+    [tableConfig.entryId]: table.entryId,
+    [tableConfig.notOwned]: notOwned,
+    [tableConfig.readOnly]: hasWrite ? whyReadOnly(call, target) : undefined,
+    [tableConfig.filesLocation]: copies,
+    [tableConfig.missingScope]: hasData ? (hasWrite ? undefined : "table:write") : "table:data"
+  }
+  return {
+    ...lent,
+    config: Object.assign(
+      {},
+      lent.config,
+      Record.filter(notes, (value) => value !== undefined)
+    ),
+    ...(restrictions !== undefined &&
+      call.caller.isEngine && { "read-restrictions": yield* ReadRestrictions.toJson(restrictions, metadata) })
+  }
+})

@@ -45,6 +45,9 @@ export interface Call {
 
 export type Result<A> = Effect.Effect<A, Failure, Session>
 
+/** A {@link Result} as a generator. */
+export type Steps<A> = Effect.fn.Return<A, Failure, Session>
+
 /** What a request would do. Nothing runs until the caller is permitted every target. */
 export interface Plan {
   readonly targets: ReadonlyArray<Authorizer.Target>

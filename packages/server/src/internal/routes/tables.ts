@@ -10,7 +10,7 @@ import * as Effect from "effect/Effect"
 import { type Answer, answer, noContent } from "../http/answer.js"
 import * as Entries from "./entries.js"
 import { type Access, accessWithLoad, etagOf } from "./lending.js"
-import { type Call, inCatalog, type Result, route, targetOf } from "./route.js"
+import { type Call, inCatalog, type Result, route, type Steps, targetOf } from "./route.js"
 import { load, metadataFor, restricted, visibleTo } from "./visible.js"
 
 export { updateTable, updateTables } from "./commits.js"
@@ -47,21 +47,20 @@ const created = (call: Call, table: Table, metadata: Result<TableMetadata>): Res
 const shown = (call: Call, table: Result<Table>): Result<Answer> =>
   Effect.flatMap(Entries.afterLanding(table), (found) => created(call, found, visibleTo(call, found)))
 
-export const loadTable = route(endpoints.loadTable, (call) => ({
-  targets: [targetOf(call)],
-  run: Effect.gen(function* () {
-    const snapshots = call.query.get("snapshots")?.toLowerCase() ?? "all"
-    if (snapshots !== "all" && snapshots !== "refs")
-      return yield* new Invalid({ reason: "snapshots must be all or refs" })
+const loadReply = Effect.fnUntraced(function* (call: Call): Steps<Answer> {
+  const snapshots = call.query.get("snapshots")?.toLowerCase() ?? "all"
+  if (snapshots !== "all" && snapshots !== "refs")
+    return yield* new Invalid({ reason: "snapshots must be all or refs" })
 
-    const table = yield* load(call)
-    const access = yield* accessWithLoad(call, table, call.headers[headers.delegation])
-    const etag = etagOf(table, snapshots, access)
-    if (matchesTag(call.headers["if-none-match"], etag)) return { status: 304, headers: { etag } }
-    const metadata = metadataFor(call, table)
-    return loaded(table, snapshots === "all" ? metadata : onlyReferenced(metadata), access, etag)
-  })
-}))
+  const table = yield* load(call)
+  const access = yield* accessWithLoad(call, table, call.headers[headers.delegation])
+  const etag = etagOf(table, snapshots, access)
+  if (matchesTag(call.headers["if-none-match"], etag)) return { status: 304, headers: { etag } }
+  const metadata = metadataFor(call, table)
+  return loaded(table, snapshots === "all" ? metadata : onlyReferenced(metadata), access, etag)
+})
+
+export const loadTable = route(endpoints.loadTable, (call) => ({ targets: [targetOf(call)], run: loadReply(call) }))
 
 export const createTable = route(endpoints.createTable, (call, request) => {
   const { location, name, properties, schema } = request
