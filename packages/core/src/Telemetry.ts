@@ -8,7 +8,7 @@ import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
 import * as MetricKey from "effect/MetricKey"
 import * as MetricLabel from "effect/MetricLabel"
-import { spanned } from "./internal/spans.js"
+import { spanned } from "./private/Spans.js"
 
 /** A step of a query or a write. Each is a span named `iceberg.STEP`. */
 export type Step = "resolve" | "load" | "plan" | "fetch" | "execute" | "commit-attempt"

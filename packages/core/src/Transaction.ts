@@ -8,6 +8,7 @@ import type { CommitError } from "./CommitError.js"
 import { BindingId } from "./internal/binding.js"
 import * as Loop from "./internal/commit/loop.js"
 import * as State from "./internal/commit/state.js"
+import { inParallel } from "./private/inParallel.js"
 import type { Session } from "./Session.js"
 import { checkOwner, type Table } from "./Table.js"
 
@@ -51,23 +52,22 @@ const toCommitted = <R>({ proposal: { snapshots }, table, attempts }: Loop.Lande
 }
 
 /** One atomic commit over tables of one catalog, under the first table's retry properties. The results are in order. */
-export const commitAll = <R>(
+export const commitAll = Effect.fnUntraced(function* <R>(
   transactions: ReadonlyArray<Transaction<R>>
-): Effect.Effect<ReadonlyArray<Committed<R>>, CommitError, R> =>
-  Effect.gen(function* () {
-    const tables = transactions.map((transaction) => transaction.base)
-    if (tables.length === 0) return []
-    yield* Effect.forEach(tables, checkOwner, { discard: true })
-    if (new Set(tables.map((table) => table[BindingId].backend)).size > 1) {
-      return yield* new Invalid({ reason: "One commit cannot span several catalogs" })
-    }
-    if (new Set(tables.map((table) => Identifier.key(table.identifier))).size < tables.length) {
-      return yield* new Invalid({ reason: "One commit cannot hold two transactions on the same table" })
-    }
+): Effect.fn.Return<ReadonlyArray<Committed<R>>, CommitError, R> {
+  const tables = transactions.map((transaction) => transaction.base)
+  if (tables.length === 0) return []
+  yield* inParallel(tables, checkOwner, 1)
+  if (new Set(tables.map((table) => table[BindingId].backend)).size > 1) {
+    return yield* new Invalid({ reason: "One commit cannot span several catalogs" })
+  }
+  if (new Set(tables.map((table) => Identifier.key(table.identifier))).size < tables.length) {
+    return yield* new Invalid({ reason: "One commit cannot hold two transactions on the same table" })
+  }
 
-    const pending = yield* Effect.forEach(transactions, State.seal)
-    return (yield* Loop.commitAll(pending)).map(toCommitted)
-  })
+  const pending = yield* inParallel(transactions, State.seal, 1)
+  return (yield* Loop.commitAll(pending)).map(toCommitted)
+})
 
 /**
  * Applies the actions to the table's latest state and commits them, or creates a staged table. It ends the transaction.

@@ -15,7 +15,7 @@ import * as Telemetry from "../Telemetry.js"
 import { BindingId } from "./binding.js"
 import type { FileCache } from "./fileCache.js"
 import type { Ownership } from "./owner.js"
-import { withSpan } from "./spans.js"
+import { withSpan } from "../private/Spans.js"
 
 export const PartsId: unique symbol = Symbol("@effect-iceberg/core/CatalogParts")
 

@@ -44,19 +44,18 @@ export const redoOnConflict = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Ef
   Effect.retry(self, redos)
 
 /** The catalog and the table that a reference means under this session. */
-export const locate = (
+export const locate = Effect.fnUntraced(function* (
   reference: Reference.Reference
-): Effect.Effect<
+): Effect.fn.Return<
   { readonly catalog: SessionCatalog.Service; readonly identifier: Identifier.Identifier },
   CatalogError,
   Catalogs | Session.Session
-> =>
-  Effect.gen(function* () {
-    const catalogs = yield* Catalogs
-    const defaults = Reference.defaultsOf(yield* Session.current, catalogs.defaultName)
-    const { catalog, namespace, name } = yield* Reference.qualify(reference, defaults)
-    return { catalog: yield* catalogs.get(catalog), identifier: { namespace, name } }
-  })
+> {
+  const catalogs = yield* Catalogs
+  const defaults = Reference.defaultsOf(yield* Session.current, catalogs.defaultName)
+  const { catalog, namespace, name } = yield* Reference.qualify(reference, defaults)
+  return { catalog: yield* catalogs.get(catalog), identifier: { namespace, name } }
+})
 
 const turns = makeTurns()
 

@@ -1,5 +1,6 @@
 /** The one way that an entry comes to point to a metadata file: plan, write the files, swap, and plan again on a loss. */
 import { type CatalogError, CommitConflict, CommitStateUnknown } from "@effect-iceberg/core/CatalogError"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import type { SqlError } from "@effect/sql/SqlError"
@@ -54,24 +55,23 @@ const moves = ({ base, place }: Plan<Metadata>): boolean => base?.key !== place.
 const foldersOf = ({ metadata, place }: Plan<Metadata>): ReadonlyArray<string> | undefined =>
   place.isServed ? Places.foldersOf(place, metadata) : undefined
 
-const point = <M extends Metadata>(
+const point = Effect.fnUntraced(function* <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   entry: Written<M>
-): Effect.Effect<void, CatalogError | SqlError | LostSwap> =>
-  Effect.gen(function* () {
-    const { identifier, base } = entry
-    if (base === undefined) yield* Entries.checkVacant(env, identifier)
-    if (moves(entry)) {
-      if (env.confineLocations) yield* Confinement.checkOverlap(env, identifier, entry.metadata.location)
-      yield* Reservations.release(env, entry.place.key)
-      yield* Reservations.leave(env, identifier, base?.key ?? null)
-    }
-    const landed = yield* base === undefined
-      ? Rows.insert(env, identifier, kind.type, entry)
-      : Rows.swap(env, identifier, base, entry)
-    if (!landed) return yield* Effect.fail(new LostSwap())
-  })
+): Effect.fn.Return<void, CatalogError | SqlError | LostSwap> {
+  const { identifier, base } = entry
+  if (base === undefined) yield* Entries.checkVacant(env, identifier)
+  if (moves(entry)) {
+    if (env.confineLocations) yield* Confinement.checkOverlap(env, identifier, entry.metadata.location)
+    yield* Reservations.release(env, entry.place.key)
+    yield* Reservations.leave(env, identifier, base?.key ?? null)
+  }
+  const landed = yield* base === undefined
+    ? Rows.insert(env, identifier, kind.type, entry)
+    : Rows.swap(env, identifier, base, entry)
+  if (!landed) return yield* Effect.fail(new LostSwap())
+})
 
 /** Deletes the table's own files that this commit pushed out of the metadata log, if it asks for that. */
 const cleanUp = (env: CatalogEnvironment, entry: Written<Metadata>): Effect.Effect<void> => {
@@ -128,9 +128,8 @@ const swapAll = <M extends Metadata>(
   // The usual commit, to one table that stays where it is, waits for no other table's.
   const standsAlone = entries.length === 1 && !entries.some(moves)
   let mayHaveCommitted = false
-  const swaps = Effect.gen(function* () {
-    if (!standsAlone) yield* lock(env.sql)
-    for (const entry of entries) yield* point(env, kind, entry)
+  const points = inParallel(entries, (entry) => point(env, kind, entry), 1)
+  const swaps = Effect.map(standsAlone ? points : Effect.zipRight(lock(env.sql), points), () => {
     mayHaveCommitted = true
   })
   return catchEndFailure(transaction(env.sql, swaps), (error) =>
@@ -138,47 +137,60 @@ const swapAll = <M extends Metadata>(
   )
 }
 
-const attempt = <M extends Metadata>(
+const attempt = Effect.fnUntraced(function* <M extends Metadata>(
   env: CatalogEnvironment,
   kind: Kind<M>,
   changes: ReadonlyArray<Change<M>>
-): Effect.Effect<ReadonlyArray<Rows.Entry<M>>, CatalogError | SqlError | LostSwap> =>
-  Effect.gen(function* () {
-    const { metadataFiles } = env
-    const plans = yield* Effect.forEach(changes, ({ identifier, plan }) =>
-      Effect.map(plan, (planned): Planned<M> => ({ ...planned, identifier }))
-    )
-    const newFiles: Array<Written<M>> = []
-    const write = (plan: Planned<M>): Result<Written<M>> =>
-      plan.metadataLocation !== undefined
-        ? Effect.succeed({ ...plan, metadataLocation: plan.metadataLocation })
-        : metadataFiles.write(kind, plan.metadata, plan.base?.metadataLocation, foldersOf(plan)).pipe(
-            Effect.map(({ metadataLocation }) => ({ ...plan, metadataLocation })),
-            Effect.tap((written) => newFiles.push(written))
-          )
-    const discardNew = Effect.suspend(() =>
-      Effect.forEach(newFiles, (file) => metadataFiles.discard([file.metadataLocation], foldersOf(file)))
-    )
+): Effect.fn.Return<ReadonlyArray<Rows.Entry<M>>, CatalogError | SqlError | LostSwap> {
+  const { metadataFiles } = env
+  const plans = yield* inParallel(
+    changes,
+    ({ identifier, plan }) => Effect.map(plan, (planned): Planned<M> => ({ identifier, ...planned })),
+    1
+  )
+  const newFiles: Array<Written<M>> = []
+  const write = (plan: Planned<M>): Result<Written<M>> =>
+    plan.metadataLocation !== undefined
+      ? Effect.succeed({ ...plan, metadataLocation: plan.metadataLocation })
+      : metadataFiles.write(kind, plan.metadata, plan.base?.metadataLocation, foldersOf(plan)).pipe(
+          Effect.map(({ metadataLocation }) => ({ ...plan, metadataLocation })),
+          Effect.tap((written) => newFiles.push(written))
+        )
+  const discardNew = Effect.suspend(() =>
+    Effect.forEach(newFiles, (file) => metadataFiles.discard([file.metadataLocation], foldersOf(file)))
+  )
 
-    const entries = yield* Effect.uninterruptibleMask((restore) =>
-      restore(Effect.forEach(plans, write, { concurrency: Math.min(8, plans.length) })).pipe(
-        Effect.onError(() => discardNew),
-        Effect.tap((entries) =>
-          Effect.tapError(swapAll(env, kind, entries), (error) =>
-            error._tag === "CommitStateUnknown" ? Effect.void : discardNew
-          )
+  const entries = yield* Effect.uninterruptibleMask((restore) =>
+    restore(inParallel(plans, write, 8)).pipe(
+      Effect.onError(() => discardNew),
+      Effect.tap((entries) =>
+        Effect.tapError(swapAll(env, kind, entries), (error) =>
+          error._tag === "CommitStateUnknown" ? Effect.void : discardNew
         )
       )
     )
+  )
 
-    for (const entry of entries) {
-      const previous = entry.base?.metadataLocation
-      if (previous !== undefined && previous !== entry.metadataLocation) metadataFiles.forget(previous)
-      yield* cleanUp(env, entry)
-      yield* removeCopies(env, entry)
-    }
-    return entries.map(({ metadata, metadataLocation, place }) => ({ metadata, metadataLocation, place }))
-  })
+  for (const entry of entries) {
+    const previous = entry.base?.metadataLocation
+    if (previous !== undefined && previous !== entry.metadataLocation) metadataFiles.forget(previous)
+    yield* cleanUp(env, entry)
+    yield* removeCopies(env, entry)
+  }
+  return entries.map(({ metadata, metadataLocation, place }) => ({ metadata, metadataLocation, place }))
+})
+
+const attemptUntilLanded = <M extends Metadata>(
+  env: CatalogEnvironment,
+  kind: Kind<M>,
+  changes: ReadonlyArray<Change<M>>,
+  attemptsLeft: number
+): Result<ReadonlyArray<Rows.Entry<M>>> =>
+  Effect.catchTag(attempt(env, kind, changes), "LostSwap", () =>
+    attemptsLeft > 1
+      ? attemptUntilLanded(env, kind, changes, attemptsLeft - 1)
+      : new CommitConflict({ reason: `Cannot commit: other commits came first ${maxAttempts} times in a row` })
+  )
 
 /** Lands all the changes or none. Their identifiers must differ. */
 export const commitAll = <M extends Metadata>(
@@ -188,13 +200,7 @@ export const commitAll = <M extends Metadata>(
 ): Result<ReadonlyArray<Rows.Entry<M>>> =>
   env.locks(
     changes.map(({ identifier }) => env.catalog + Identifier.key(identifier)),
-    attempt(env, kind, changes).pipe(
-      Effect.retry({ while: (error) => error._tag === "LostSwap", times: maxAttempts - 1 }),
-      Effect.catchTag(
-        "LostSwap",
-        () => new CommitConflict({ reason: `Cannot commit: other commits came first ${maxAttempts} times in a row` })
-      )
-    )
+    attemptUntilLanded(env, kind, changes, maxAttempts)
   )
 
 export const commitOne = <M extends Metadata>(

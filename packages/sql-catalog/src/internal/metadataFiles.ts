@@ -76,16 +76,15 @@ export const make = (filesIn: (within: Within) => Files<never>, cacheBytes: numb
         )
       }),
 
-    write: (kind, metadata, previous, within) =>
-      Effect.gen(function* () {
-        const gzip = (yield* TableProperties.get(metadata.properties, "write.metadata.compression-codec")) === "gzip"
-        const version = String(nextVersion(previous)).padStart(5, "0")
-        const name = `${version}-${randomUUID()}${gzip ? ".gz" : ""}.metadata.json`
-        const location = Locations.absolute(Location.join(TableProperties.metadataFolder(metadata), name))
-        const bytes = kind.encode(metadata, { gzip })
-        yield* filesIn(within).write(location, bytes)
-        return remember(location, metadata, bytes)
-      }),
+    write: Effect.fnUntraced(function* (kind, metadata, previous, within) {
+      const gzip = (yield* TableProperties.get(metadata.properties, "write.metadata.compression-codec")) === "gzip"
+      const version = String(nextVersion(previous)).padStart(5, "0")
+      const name = `${version}-${randomUUID()}${gzip ? ".gz" : ""}.metadata.json`
+      const location = Locations.absolute(Location.join(TableProperties.metadataFolder(metadata), name))
+      const bytes = kind.encode(metadata, { gzip })
+      yield* filesIn(within).write(location, bytes)
+      return remember(location, metadata, bytes)
+    }),
 
     forget: (location) => void cache.delete(location),
 

@@ -72,32 +72,31 @@ export const ofRegistered = (
 }
 
 /** For a commit that takes `base` to `metadata`. */
-export const ofUpdated = (
+export const ofUpdated = Effect.fnUntraced(function* (
   env: CatalogEnvironment,
   identifier: Identifier.Identifier,
   base: Rows.Entry<Metadata>,
   metadata: Metadata
-): Result<Rows.Place> =>
-  Effect.gen(function* () {
-    const { place } = base
-    const { location } = metadata
-    const moves = location !== base.metadata.location
-    yield* refuseOriginals(identifier, Ownership.whyReadOnly(env, base))
-    if (moves) {
-      yield* refuseOriginals(identifier, env.homes.whyOriginals({ location }))
-      yield* refuseAmongFiles(env, identifier, location)
-    }
-    if (env.confineLocations) {
-      yield* moves ? Confinement.checkNew(env, identifier, metadata) : Confinement.checkApart(env, identifier, location)
-    }
+): Effect.fn.Return<Rows.Place, CatalogError | SqlError> {
+  const { place } = base
+  const { location } = metadata
+  const moves = location !== base.metadata.location
+  yield* refuseOriginals(identifier, Ownership.whyReadOnly(env, base))
+  if (moves) {
+    yield* refuseOriginals(identifier, env.homes.whyOriginals({ location }))
+    yield* refuseAmongFiles(env, identifier, location)
+  }
+  if (env.confineLocations) {
+    yield* moves ? Confinement.checkNew(env, identifier, metadata) : Confinement.checkApart(env, identifier, location)
+  }
 
-    // What the file named before this commit may be forged. Only what a trusted caller adds is its own word.
-    const before = place.isServed ? Places.namedOutside(base.metadata) : []
-    const added = Places.namedOutside(metadata).filter((folder) => !before.includes(folder))
-    const left = moves ? [Locations.absolute(base.metadata.location)] : []
-    const outsideFolders = [...new Set([...place.outsideFolders, ...(env.confineLocations ? [] : [...added, ...left])])]
-    if (place.isServed) yield* Confinement.checkWritePaths(metadata, outsideFolders)
+  // What the file named before this commit may be forged. Only what a trusted caller adds is its own word.
+  const before = place.isServed ? Places.namedOutside(base.metadata) : []
+  const added = Places.namedOutside(metadata).filter((folder) => !before.includes(folder))
+  const left = moves ? [Locations.absolute(base.metadata.location)] : []
+  const outsideFolders = [...new Set([...place.outsideFolders, ...(env.confineLocations ? [] : [...added, ...left])])]
+  if (place.isServed) yield* Confinement.checkWritePaths(metadata, outsideFolders)
 
-    const isOwned = moves ? (place.isOwned ?? Ownership.liesInRoot(env, base)) : place.isOwned
-    return { ...place, key: Locations.keyOf(location), outsideFolders, isOwned }
-  })
+  const isOwned = moves ? (place.isOwned ?? Ownership.liesInRoot(env, base)) : place.isOwned
+  return { ...place, key: Locations.keyOf(location), outsideFolders, isOwned }
+})

@@ -98,22 +98,24 @@ const planCreation = (env: CatalogEnvironment, commit: TableCommit): Result<Plan
     return yield* planNew(env, commit.identifier, metadata)
   })
 
-const planUpdate = (env: CatalogEnvironment, commit: TableCommit): Result<Plan<Table>> =>
-  Effect.gen(function* () {
-    const base = yield* Entries.load(env, Kinds.table, commit.identifier)
-    yield* checkRequirements(commit, base.metadata)
+const planUpdate = Effect.fnUntraced(function* (
+  env: CatalogEnvironment,
+  commit: TableCommit
+): Effect.fn.Return<Plan<Table>, CatalogError | SqlError> {
+  const base = yield* Entries.load(env, Kinds.table, commit.identifier)
+  yield* checkRequirements(commit, base.metadata)
 
-    // An early version 1 table has no UUID, and needs one before it can be upgraded.
-    const needsUuid =
-      base.metadata.tableUuid === undefined &&
-      commit.updates.length > 0 &&
-      commit.updates.every(({ action }) => action !== "assign-uuid")
-    const updates = needsUuid
-      ? [{ action: "assign-uuid", uuid: randomUUID() } as const, ...commit.updates]
-      : commit.updates
-    const options = { nowMs: yield* Clock.currentTimeMillis, baseLocation: base.metadataLocation }
-    return yield* planFrom(env, commit.identifier, base, yield* TableUpdate.applyAll(base.metadata, updates, options))
-  })
+  // An early version 1 table has no UUID, and needs one before it can be upgraded.
+  const needsUuid =
+    base.metadata.tableUuid === undefined &&
+    commit.updates.length > 0 &&
+    commit.updates.every(({ action }) => action !== "assign-uuid")
+  const updates = needsUuid
+    ? [{ action: "assign-uuid", uuid: randomUUID() } as const, ...commit.updates]
+    : commit.updates
+  const options = { nowMs: yield* Clock.currentTimeMillis, baseLocation: base.metadataLocation }
+  return yield* planFrom(env, commit.identifier, base, yield* TableUpdate.applyAll(base.metadata, updates, options))
+})
 
 const changeOf = (env: CatalogEnvironment, commit: TableCommit): Change<Table> => ({
   identifier: commit.identifier,

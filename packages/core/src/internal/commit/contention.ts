@@ -41,45 +41,44 @@ const paces = new LRUCache<string, Pace>({
 const pause = (ms: number): Effect.Effect<void> => (ms > 0 ? Effect.sleep(ms) : Effect.void)
 
 /** `stateTried` names the state of the table that the last attempt was built on. */
-export const retryConflicts = <A, R>(
+export const retryConflicts = Effect.fnUntraced(function* <A, R>(
   { location, properties }: TableMetadata,
   attempt: Effect.Effect<A, CommitError, R>,
   stateTried: () => string
-): Effect.Effect<A, CommitError, R> =>
-  Effect.gen(function* () {
-    const pace = paces.memo(location)
-    const stated = statedWaits(properties)
-    const retries = TableProperties.getOrDefault(properties, "commit.retry.num-retries")
-    const startMs = yield* Clock.currentTimeMillis
-    const deadlineMs = startMs + TableProperties.getOrDefault(properties, "commit.retry.total-timeout-ms")
-    const idleMs = startMs - pace.wonAtMs
-    if (stated === undefined && idleMs >= 0) yield* pause(Math.min(pace.restMs, maxWaitMs) - idleMs)
+): Effect.fn.Return<A, CommitError, R> {
+  const pace = paces.memo(location)
+  const stated = statedWaits(properties)
+  const retries = TableProperties.getOrDefault(properties, "commit.retry.num-retries")
+  const startMs = yield* Clock.currentTimeMillis
+  const deadlineMs = startMs + TableProperties.getOrDefault(properties, "commit.retry.total-timeout-ms")
+  const idleMs = startMs - pace.wonAtMs
+  if (stated === undefined && idleMs >= 0) yield* pause(Math.min(pace.restMs, maxWaitMs) - idleMs)
 
-    let lastState: string | undefined
-    let unexplained = 0
-    for (let losses = 0; ; losses++) {
-      const beganMs = yield* Clock.currentTimeMillis
-      const outcome = yield* Effect.either(attempt)
-      const nowMs = yield* Clock.currentTimeMillis
-      const tookMs = nowMs - beganMs
+  let lastState: string | undefined
+  let unexplained = 0
+  for (let losses = 0; ; losses++) {
+    const beganMs = yield* Clock.currentTimeMillis
+    const outcome = yield* Effect.either(attempt)
+    const nowMs = yield* Clock.currentTimeMillis
+    const tookMs = nowMs - beganMs
 
-      if (Either.isRight(outcome)) {
-        if (losses === 0) pace.spread = pace.spread < 1 ? 0 : 0.85 * pace.spread
-        pace.streak = idleMs < tookMs / 2 ? (pace.streak + 1) % maxStreak : 0
-        const attempts = pace.spread === 0 ? 0 : pace.spread * (yield* Random.next)
-        pace.restMs = tookMs * (pace.streak === maxStreak - 1 ? attempts + gapAttempts : attempts)
-        pace.wonAtMs = nowMs
-        return outcome.right
-      }
-
-      unexplained = stateTried() === lastState ? unexplained + 1 : 0
-      lastState = stateTried()
-      const isSpent = retries === undefined ? unexplained >= maxUnexplained : losses >= retries
-      if (outcome.left._tag !== "CommitConflict" || isSpent || nowMs >= deadlineMs) return yield* outcome.left
-
-      pace.spread = Math.min(maxSpread, Math.max(2, 1.5 * pace.spread))
-      const chance = yield* Random.next
-      const fairMs = Math.min(maxWaitMs, (chance * pace.spread * tookMs) / (1 + losses - unexplained))
-      yield* pause(Math.min(stated === undefined ? fairMs : (1 + chance) * stated(losses), deadlineMs - nowMs))
+    if (Either.isRight(outcome)) {
+      if (losses === 0) pace.spread = pace.spread < 1 ? 0 : 0.85 * pace.spread
+      pace.streak = idleMs < tookMs / 2 ? (pace.streak + 1) % maxStreak : 0
+      const attempts = pace.spread === 0 ? 0 : pace.spread * (yield* Random.next)
+      pace.restMs = tookMs * (pace.streak === maxStreak - 1 ? attempts + gapAttempts : attempts)
+      pace.wonAtMs = nowMs
+      return outcome.right
     }
-  })
+
+    unexplained = stateTried() === lastState ? unexplained + 1 : 0
+    lastState = stateTried()
+    const isSpent = retries === undefined ? unexplained >= maxUnexplained : losses >= retries
+    if (outcome.left._tag !== "CommitConflict" || isSpent || nowMs >= deadlineMs) return yield* outcome.left
+
+    pace.spread = Math.min(maxSpread, Math.max(2, 1.5 * pace.spread))
+    const chance = yield* Random.next
+    const fairMs = Math.min(maxWaitMs, (chance * pace.spread * tookMs) / (1 + losses - unexplained))
+    yield* pause(Math.min(stated === undefined ? fairMs : (1 + chance) * stated(losses), deadlineMs - nowMs))
+  }
+})

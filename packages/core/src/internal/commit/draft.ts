@@ -12,16 +12,17 @@ export interface Draft<R> {
 }
 
 /** A step that changes nothing adds no update. */
-export const applySteps = <R>(
+export const applySteps = Effect.fnUntraced(function* <R>(
   first: Draft<R>,
   steps: ReadonlyArray<Step<R>>
-): Effect.Effect<Draft<R>, CommitError, R> =>
-  Effect.reduce(steps, first, (draft, step) =>
-    Effect.gen(function* () {
-      const updates = yield* step(draft.table)
-      const nowMs = yield* Clock.currentTimeMillis
-      const metadata = yield* TableUpdate.applyAll(draft.table.metadata, updates, { nowMs })
-      if (metadata === draft.table.metadata) return draft
-      return { table: { ...draft.table, metadata }, updates: [...draft.updates, ...updates] }
-    })
-  )
+): Effect.fn.Return<Draft<R>, CommitError, R> {
+  let draft = first
+  for (const step of steps) {
+    const updates = yield* step(draft.table)
+    const nowMs = yield* Clock.currentTimeMillis
+    const metadata = yield* TableUpdate.applyAll(draft.table.metadata, updates, { nowMs })
+    if (metadata === draft.table.metadata) continue
+    draft = { table: { ...draft.table, metadata }, updates: [...draft.updates, ...updates] }
+  }
+  return draft
+})

@@ -1,9 +1,11 @@
 /** The one commit algorithm: refresh, apply the actions, send, and start over after a conflict. */
 import { Invalid } from "@effect-iceberg/format/FormatError"
 import * as Identifier from "@effect-iceberg/format/Identifier"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { CommitError } from "../../CommitError.js"
+import { inParallel } from "../../private/inParallel.js"
 import { refresh, type Table } from "../../Table.js"
 import * as Telemetry from "../../Telemetry.js"
 import { BindingId } from "../binding.js"
@@ -35,8 +37,6 @@ export const commitAll = <R>(
 ): Effect.Effect<ReadonlyArray<Landed<R>>, CommitError, R> =>
   Effect.suspend(() => {
     const bases = transactions.map((transaction) => transaction.base)
-    // One table needs no fiber of its own.
-    const concurrently = { concurrency: bases.length }
     let attempts = 0
     let stateTried = ""
     let refused: Attempt<R> | undefined
@@ -55,7 +55,7 @@ export const commitAll = <R>(
       })
 
     const tryOnce = Effect.gen(function* () {
-      const tables = yield* Effect.forEach(bases, latest, concurrently)
+      const tables = yield* inParallel(bases, latest, bases.length)
       stateTried = tables.map((table) => table.metadataLocation).join()
       // A copy of the refused request may have been slower than the refusal.
       if (refused !== undefined && !bases.some(isStaged)) {
@@ -63,7 +63,7 @@ export const commitAll = <R>(
         if (outcome !== undefined && Either.isRight(outcome)) return land(refused, outcome.right)
       }
 
-      const attempt = yield* Effect.forEach(transactions, (one, index) => propose(one, tables[index]!), concurrently)
+      const attempt = yield* inParallel(Arr.zip(transactions, tables), (pair) => propose(...pair), bases.length)
       if (attempt.every(({ updates }) => updates.length === 0)) return land(attempt, tables)
       if (transactions.some(({ workspace }) => workspace.closed)) {
         return yield* new Invalid({ reason: "The transaction's scope closed before its commit was sent" })

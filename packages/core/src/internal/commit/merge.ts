@@ -42,24 +42,23 @@ export const pack = (group: Group, targetBytes: number): ReadonlyArray<Group> =>
 }
 
 /** `manifests` has the newest first. */
-export const merge = <R>(
+export const merge = Effect.fnUntraced(function* <R>(
   metadata: TableMetadata.TableMetadata,
   writer: ManifestWriter<R>,
   manifests: ReadonlyArray<ManifestFile>
-): Effect.Effect<ReadonlyArray<ManifestFile>, CatalogError, R> =>
-  Effect.gen(function* () {
-    const { properties } = metadata
-    if (!(yield* TableProperties.get(properties, "commit.manifest-merge.enabled"))) return manifests
-    const targetBytes = yield* TableProperties.get(properties, "commit.manifest.target-size-bytes")
-    const minCount = yield* TableProperties.get(properties, "commit.manifest.min-count-to-merge")
+): Effect.fn.Return<ReadonlyArray<ManifestFile>, CatalogError, R> {
+  const { properties } = metadata
+  if (!(yield* TableProperties.get(properties, "commit.manifest-merge.enabled"))) return manifests
+  const targetBytes = yield* TableProperties.get(properties, "commit.manifest.target-size-bytes")
+  const minCount = yield* TableProperties.get(properties, "commit.manifest.min-count-to-merge")
 
-    const merged: Array<ReadonlyArray<ManifestFile>> = []
-    for (const group of groupsOf(manifests)) {
-      for (const [index, bin] of pack(group, targetBytes).entries()) {
-        // The newest bin waits until it is worth the work. The others will grow no more.
-        const isDue = bin.length >= Math.max(2, index === 0 ? minCount : 0) && isRewritable(metadata, bin[0])
-        merged.push(isDue ? yield* writer.rewrite(bin) : bin)
-      }
+  const merged: Array<ReadonlyArray<ManifestFile>> = []
+  for (const group of groupsOf(manifests)) {
+    for (const [index, bin] of pack(group, targetBytes).entries()) {
+      // The newest bin waits until it is worth the work. The others will grow no more.
+      const isDue = bin.length >= Math.max(2, index === 0 ? minCount : 0) && isRewritable(metadata, bin[0])
+      merged.push(isDue ? yield* writer.rewrite(bin) : bin)
     }
-    return merged.flat()
-  })
+  }
+  return merged.flat()
+})

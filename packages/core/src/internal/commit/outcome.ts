@@ -75,45 +75,46 @@ const look = <R>(attempt: Attempt<R>): Effect.Effect<Outcome<R> | undefined, Cat
 const isRefusal = (error: CatalogError): boolean => error._tag === "CommitConflict" || error._tag === "AlreadyExists"
 
 /** Sends an attempt, and settles it. It fails only if the attempt may have landed, or may land yet. */
-export const deliver = <R>(attempt: Attempt<R>): Effect.Effect<Outcome<R>, CatalogError, R> =>
-  Effect.gen(function* () {
-    const key = yield* uuidV7
-    const first = yield* Effect.either(send(attempt, key))
-    if (Either.isRight(first)) return first
-    const failure = first.left
-    if (failure._tag !== "CommitStateUnknown" && !isRefusal(failure)) return first
+export const deliver = Effect.fnUntraced(function* <R>(
+  attempt: Attempt<R>
+): Effect.fn.Return<Outcome<R>, CatalogError, R> {
+  const key = yield* uuidV7
+  const first = yield* Effect.either(send(attempt, key))
+  if (Either.isRight(first)) return first
+  const failure = first.left
+  if (failure._tag !== "CommitStateUnknown" && !isRefusal(failure)) return first
 
-    const replayable = failure._tag === "CommitStateUnknown" && failure.replayable
-    const snapshotIds = attempt.flatMap(({ snapshots }) => snapshots.map((snapshot) => snapshot.snapshotId))
-    const unknown = (reason: string): CommitStateUnknown => new CommitStateUnknown({ reason, snapshotIds, replayable })
+  const replayable = failure._tag === "CommitStateUnknown" && failure.replayable
+  const snapshotIds = attempt.flatMap(({ snapshots }) => snapshots.map((snapshot) => snapshot.snapshotId))
+  const unknown = (reason: string): CommitStateUnknown => new CommitStateUnknown({ reason, snapshotIds, replayable })
 
-    // Something on the way may have sent the request twice, and the refusal may be the answer to the second.
-    const confirm = (refusal: CatalogError): Effect.Effect<Outcome<R>, CatalogError, R> =>
-      look(attempt).pipe(
-        Effect.map((seen) => (seen && (Either.isRight(seen) || seen.left._tag === "AlreadyExists") ? seen : undefined)),
-        Effect.map((seen) => seen ?? Either.left(refusal)),
-        Effect.mapError((error) =>
-          error._tag === "NoSuchTable" || error._tag === "TableReplaced"
-            ? error
-            : unknown(`it was refused, and the table could not be checked. ${error.message}`)
-        )
+  // Something on the way may have sent the request twice, and the refusal may be the answer to the second.
+  const confirm = (refusal: CatalogError): Effect.Effect<Outcome<R>, CatalogError, R> =>
+    look(attempt).pipe(
+      Effect.map((seen) => (seen && (Either.isRight(seen) || seen.left._tag === "AlreadyExists") ? seen : undefined)),
+      Effect.map((seen) => seen ?? Either.left(refusal)),
+      Effect.mapError((error) =>
+        error._tag === "NoSuchTable" || error._tag === "TableReplaced"
+          ? error
+          : unknown(`it was refused, and the table could not be checked. ${error.message}`)
       )
+    )
 
-    const resolve = (reason: string): Effect.Effect<Outcome<R>, CatalogError, R> =>
-      Effect.gen(function* () {
-        const seen = yield* Effect.orElseSucceed(look(attempt), () => undefined)
-        if (seen !== undefined) return seen
-        if (!replayable) return yield* unknown(reason)
+  const resolve = (reason: string): Effect.Effect<Outcome<R>, CatalogError, R> =>
+    Effect.gen(function* () {
+      const seen = yield* Effect.orElseSucceed(look(attempt), () => undefined)
+      if (seen !== undefined) return seen
+      if (!replayable) return yield* unknown(reason)
 
-        const replay = yield* Effect.either(send(attempt, key))
-        if (Either.isRight(replay)) return replay
-        // Any other failure may have come before the catalog looked at the key.
-        if (!isRefusal(replay.left)) return yield* unknown(reason)
-        return yield* Effect.mapError(confirm(replay.left), () => unknown(reason))
-      })
-
-    return yield* Effect.retry(failure._tag === "CommitStateUnknown" ? resolve(failure.reason) : confirm(failure), {
-      schedule: Backoff.statusChecks(attempt[0]!.before.metadata.properties),
-      while: (error) => error._tag === "CommitStateUnknown"
+      const replay = yield* Effect.either(send(attempt, key))
+      if (Either.isRight(replay)) return replay
+      // Any other failure may have come before the catalog looked at the key.
+      if (!isRefusal(replay.left)) return yield* unknown(reason)
+      return yield* Effect.mapError(confirm(replay.left), () => unknown(reason))
     })
+
+  return yield* Effect.retry(failure._tag === "CommitStateUnknown" ? resolve(failure.reason) : confirm(failure), {
+    schedule: Backoff.statusChecks(attempt[0]!.before.metadata.properties),
+    while: (error) => error._tag === "CommitStateUnknown"
   })
+})

@@ -64,22 +64,24 @@ const conflictIfMoved = <R>(table: Table<R>, error: CommitError): Effect.Effect<
   )
 
 /** Applies a transaction to a state of its table, and writes the manifests that this takes. */
-export const propose = <R>(pending: Pending<R>, before: Table<R>): Effect.Effect<Proposal<R>, CommitError, R> =>
-  Effect.gen(function* () {
-    const { workspace } = pending
-    const staged = isStaged(before)
-    const { table, updates } = yield* pending
-      .applyTo(before)
-      .pipe(Effect.catchTag("FileNotFound", (error) => (staged ? Effect.fail(error) : conflictIfMoved(before, error))))
-    const proposal: Proposal<R> = {
-      identifier: before.identifier,
-      requirements: staged ? [{ type: "assert-create" }] : requirementsFor(before.metadata, updates),
-      updates: staged ? [...TableUpdate.forCreate(before.metadata), ...updates] : updates,
-      workspace,
-      before,
-      after: table.metadata,
-      snapshots: updates.flatMap((update) => (update.action === "add-snapshot" ? [update.snapshot] : []))
-    }
-    yield* workspace.flush(before, manifestListsOf(proposal))
-    return proposal
-  })
+export const propose = Effect.fnUntraced(function* <R>(
+  pending: Pending<R>,
+  before: Table<R>
+): Effect.fn.Return<Proposal<R>, CommitError, R> {
+  const { workspace } = pending
+  const staged = isStaged(before)
+  const { table, updates } = yield* pending
+    .applyTo(before)
+    .pipe(Effect.catchTag("FileNotFound", (error) => (staged ? Effect.fail(error) : conflictIfMoved(before, error))))
+  const proposal: Proposal<R> = {
+    identifier: before.identifier,
+    requirements: staged ? [{ type: "assert-create" }] : requirementsFor(before.metadata, updates),
+    updates: staged ? [...TableUpdate.forCreate(before.metadata), ...updates] : updates,
+    workspace,
+    before,
+    after: table.metadata,
+    snapshots: updates.flatMap((update) => (update.action === "add-snapshot" ? [update.snapshot] : []))
+  }
+  yield* workspace.flush(before, manifestListsOf(proposal))
+  return proposal
+})

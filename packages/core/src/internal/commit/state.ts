@@ -25,53 +25,57 @@ const isState = <R>(transaction: Transaction<R>): transaction is State<R> => Sea
 export const seal = <R>(transaction: Transaction<R>): Effect.Effect<Pending<R>, CommitError, R> =>
   isState(transaction) ? transaction[SealId] : new Invalid({ reason: "Only Transaction.begin makes a transaction" })
 
-export const begin = <R>(base: Table<R>): Effect.Effect<Transaction<R>, CommitError, R | Scope> =>
-  Effect.gen(function* () {
-    yield* checkOwner(base)
-    const workspace = yield* Effect.acquireRelease(Effect.succeed(new Workspace()), (files) => files.close(base))
-    const lock = yield* Effect.makeSemaphore(1)
+export const begin = Effect.fnUntraced(function* <R>(
+  base: Table<R>
+): Effect.fn.Return<Transaction<R>, CommitError, R | Scope> {
+  yield* checkOwner(base)
+  const workspace = yield* Effect.acquireRelease(Effect.succeed(new Workspace()), (files) => files.close(base))
+  const lock = Effect.unsafeMakeSemaphore(1)
 
-    const steps: Array<Step<R>> = []
-    const draftOf = (table: Table<R>): Draft<R> => ({ table: workspace.overlay(table), updates: [] })
-    let draft = draftOf(base)
-    let applied = 0
-    let sealed = false
+  const steps: Array<Step<R>> = []
+  const draftOf = (table: Table<R>): Draft<R> => ({ table: workspace.overlay(table), updates: [] })
+  let draft = draftOf(base)
+  let applied = 0
+  let sealed = false
 
-    const checkOpen = Effect.flatMap(checkOwner(base), () =>
-      sealed || workspace.closed
-        ? Effect.fail(new Invalid({ reason: `The transaction on ${Identifier.format(base.identifier)} has ended` }))
-        : Effect.void
-    )
-    const whileOpen = <A>(self: Effect.Effect<A, CommitError, R>): Effect.Effect<A, CommitError, R> =>
-      lock.withPermits(1)(Effect.zipRight(checkOpen, self))
+  const checkOpen = Effect.flatMap(checkOwner(base), () =>
+    sealed || workspace.closed
+      ? Effect.fail(new Invalid({ reason: `The transaction on ${Identifier.format(base.identifier)} has ended` }))
+      : Effect.void
+  )
+  const whileOpen = <A>(self: Effect.Effect<A, CommitError, R>): Effect.Effect<A, CommitError, R> =>
+    lock.withPermits(1)(Effect.zipRight(checkOpen, self))
 
-    const preview = Effect.gen(function* () {
-      draft = yield* applySteps(draft, steps.slice(applied))
+  const preview = Effect.map(
+    Effect.suspend(() => applySteps(draft, steps.slice(applied))),
+    (next) => {
+      draft = next
       applied = steps.length
       return draft.updates.length === 0 ? base : draft.table
-    })
-
-    const state: State<R> = {
-      base,
-      current: whileOpen(preview),
-      add: (action) =>
-        whileOpen(
-          checkAllowed(base, action).pipe(
-            Effect.zipRight(preview),
-            Effect.flatMap((start) => prepare(action, { base, start, workspace })),
-            // The caller may have become restricted by the time of an attempt.
-            Effect.map(
-              (step) => void steps.push((table) => Effect.flatMap(checkAllowed(table, action), () => step(table)))
-            )
-          )
-        ),
-      own: (location) => Effect.map(checkOpen, () => workspace.own(location)),
-      [SealId]: whileOpen(
-        Effect.sync(() => {
-          sealed = true
-          return { base, workspace, applyTo: (table: Table<R>) => applySteps(draftOf(table), steps) }
-        })
-      )
     }
-    return state
-  })
+  )
+
+  const state: State<R> = {
+    base,
+    current: whileOpen(preview),
+    add: (action) =>
+      whileOpen(
+        checkAllowed(base, action).pipe(
+          Effect.zipRight(preview),
+          Effect.flatMap((start) => prepare(action, { base, start, workspace })),
+          // The caller may have become restricted by the time of an attempt.
+          Effect.map(
+            (step) => void steps.push((table) => Effect.flatMap(checkAllowed(table, action), () => step(table)))
+          )
+        )
+      ),
+    own: (location) => Effect.map(checkOpen, () => workspace.own(location)),
+    [SealId]: whileOpen(
+      Effect.sync(() => {
+        sealed = true
+        return { base, workspace, applyTo: (table: Table<R>) => applySteps(draftOf(table), steps) }
+      })
+    )
+  }
+  return state
+})

@@ -26,35 +26,37 @@ export interface Manner {
   readonly isRepeatable: boolean
 }
 
+const writeAndCommit = Effect.fnUntraced(function* <A, E, R, Owner>(table: Table<Owner>, body: Body<A, E, R>) {
+  const transaction = yield* Transaction.begin(table)
+  const result = yield* body(yield* TableWriter.TableWriter, transaction)
+  return { ...result, snapshotId: (yield* Transaction.commit(transaction)).snapshotId }
+})
+
 export const commitTo = <A, E, R, Owner>(
   table: Table<Owner>,
   body: Body<A, E, R>
 ): Effect.Effect<Landed<A>, QueryError | E, TableWriter.TableWriter | R | Owner> =>
-  Effect.scoped(
-    Effect.gen(function* () {
-      const transaction = yield* Transaction.begin(table)
-      const result = yield* body(yield* TableWriter.TableWriter, transaction)
-      return { ...result, snapshotId: (yield* Transaction.commit(transaction)).snapshotId }
-    })
-  )
+  Effect.scoped(writeAndCommit(table, body))
+
+const writeTo = Effect.fnUntraced(function* <A, E, R>(
+  target: Target<Session>,
+  body: Body<A, E, R>,
+  { readsRows, isRepeatable }: Manner
+) {
+  if (typeof target !== "string" && "base" in target) {
+    return { ...(yield* body(yield* TableWriter.TableWriter, target)), snapshotId: undefined }
+  }
+  if (typeof target !== "string" && "metadata" in target) return yield* commitTo(target, body)
+
+  const attempt = Effect.flatMap(load(target), (table) => commitTo(table, body))
+  const attempts = isRepeatable ? RowChanges.redoOnConflict(attempt) : attempt
+  return yield* readsRows ? RowChanges.inTurn(referenceTo(target), attempts) : attempts
+})
 
 export const run = <T extends AnyTarget, A, E, R>(
   target: T,
   body: Body<A, E, R>,
-  { readsRows, isRepeatable }: Manner
-): Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R> => {
-  const written = Effect.gen(function* () {
-    const given: Target<Session> = target
-    if (typeof given !== "string" && "base" in given) {
-      return { ...(yield* body(yield* TableWriter.TableWriter, given)), snapshotId: undefined }
-    }
-    if (typeof given !== "string" && "metadata" in given) return yield* commitTo(given, body)
-
-    const reference = referenceTo(given)
-    const attempt = Effect.flatMap(load(given), (table) => commitTo(table, body))
-    const attempts = isRepeatable ? RowChanges.redoOnConflict(attempt) : attempt
-    return yield* readsRows ? RowChanges.inTurn(reference, attempts) : attempts
-  })
+  manner: Manner
+): Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R> =>
   // Each kind of target takes one of the branches above, and so needs only that branch's services.
-  return written as Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R>
-}
+  writeTo(target, body, manner) as Effect.Effect<Landed<A>, QueryError | E, Requirements<T> | R>

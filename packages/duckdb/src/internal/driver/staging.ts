@@ -14,43 +14,46 @@ import { type RowChunk, rowEncoder } from "./rowChunks.js"
 import type { Sandbox } from "./Sandbox.js"
 
 /** Hands over the rows in runs of about `stagingBytes`. */
-export const forEachRun = <E, R, R2>(
+export const forEachRun = Effect.fnUntraced(function* <E, R, R2>(
   engine: { readonly limits: Limits },
   fields: ReadonlyArray<Type.Field>,
   rows: Stream.Stream<unknown, E, R>,
   use: (chunks: ReadonlyArray<RowChunk>) => Effect.Effect<unknown, QueryError, R2>
-): Effect.Effect<void, QueryError | E, R | R2> =>
-  Effect.gen(function* () {
-    const encode = rowEncoder(engine, fields, (yield* Session.observed)?.properties["timezone"] ?? "UTC")
-    let waiting: Array<unknown> = []
-    let chunks: Array<RowChunk> = []
-    let bytes = 0
-    // Wide rows make short chunks, so that few of them wait as objects.
-    let chunkLength = 8
+): Effect.fn.Return<void, QueryError | E, R | R2> {
+  const encode = rowEncoder(engine, fields, (yield* Session.observed)?.properties["timezone"] ?? "UTC")
+  let waiting: Array<unknown> = []
+  let chunks: Array<RowChunk> = []
+  let bytes = 0
+  // Wide rows make short chunks, so that few of them wait as objects.
+  let chunkLength = 8
 
-    const flush = Effect.suspend(() => {
-      const run = chunks
-      chunks = []
-      bytes = 0
-      return run.length > 0 ? use(run) : Effect.void
-    })
-    const pack = Effect.gen(function* () {
-      const chunk = yield* encode(waiting)
+  const flush = Effect.suspend(() => {
+    const run = chunks
+    chunks = []
+    bytes = 0
+    return run.length > 0 ? use(run) : Effect.void
+  })
+  const pack = Effect.flatMap(
+    Effect.suspend(() => encode(waiting)),
+    (chunk) => {
       chunkLength = Math.min(chunkRows, 16 * chunkLength, Math.ceil((waiting.length * 4 * mebibyte) / chunk.bytes))
       waiting = []
       chunks.push(chunk)
       bytes += chunk.bytes
-      if (bytes >= engine.limits.stagingBytes) yield* flush
-    })
+      return bytes >= engine.limits.stagingBytes ? flush : Effect.void
+    }
+  )
+  const take = (arrived: Iterator<unknown>): Effect.Effect<unknown, QueryError, R2> => {
+    for (let row = arrived.next(); !row.done; row = arrived.next()) {
+      if (waiting.push(row.value) >= chunkLength) return Effect.flatMap(pack, () => take(arrived))
+    }
+    return Effect.void
+  }
 
-    yield* forEachChunk(rows, (arrived) =>
-      Effect.gen(function* () {
-        for (const row of arrived) if (waiting.push(row) >= chunkLength) yield* pack
-      })
-    )
-    if (waiting.length > 0) yield* pack
-    yield* flush
-  })
+  yield* forEachChunk(rows, (arrived) => take(arrived[Symbol.iterator]()))
+  if (waiting.length > 0) yield* pack
+  yield* flush
+})
 
 /** A temporary table with these columns, and a way to add to it. */
 export const stage = Effect.fnUntraced(function* (

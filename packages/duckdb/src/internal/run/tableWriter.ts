@@ -13,7 +13,7 @@ import * as Predicate from "effect/Predicate"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Tables from "../analyze/Tables.js"
-import { rowEncoder } from "../driver/rowChunks.js"
+import { type RowChunk, rowEncoder } from "../driver/rowChunks.js"
 import type { Sandbox } from "../driver/Sandbox.js"
 import { forEachRun, stage } from "../driver/staging.js"
 import type { Engine } from "../Engine.js"
@@ -42,7 +42,7 @@ const inWorkspace = <R, A, E, R2>(
 ): Effect.Effect<A, E, R2> =>
   Effect.scopedWith((scope) =>
     Effect.flatMap(Effect.zip(Scope.extend(engine.sandbox, scope), Clock.currentTimeMillis), ([sandbox, nowMs]) =>
-      use({ ...target, engine, sandbox, nowMs, tables: Tables.none, parameters: [], locals: [] })
+      use({ engine, sandbox, nowMs, tables: Tables.none, parameters: [], locals: [], ...target })
     )
   )
 
@@ -79,26 +79,25 @@ const replaceByKey = <R>(
   { keys }: TableWriter.UpsertOptions
 ): Written<R> => upsert(workspace, { table, given, alias: "target", conflict: { keys, outcome: "replace" } })
 
+const writeRun = Effect.fnUntraced(function* <R>(workspace: Open<R>, chunks: ReadonlyArray<RowChunk>) {
+  const { add, table } = yield* stage(workspace, workspace.schema.fields)
+  yield* add(chunks)
+  return yield* writeData(workspace, `FROM ${table}`)
+})
+
 /** Takes a sandbox only while it writes a run, so that a slow stream holds none. */
-const writeRows = <R, E, R2>(
+const writeRows = Effect.fnUntraced(function* <R, E, R2>(
   engine: Engine,
   target: Destination<R>,
   rows: Stream.Stream<unknown, E, R2>
-): Effect.Effect<ReadonlyArray<DataFile>, QueryError | E, R | R2> =>
-  Effect.gen(function* () {
-    yield* checkWritable(target.table.metadata)
-    const files: Array<ReadonlyArray<DataFile>> = []
-    yield* forEachRun(engine, target.schema.fields, rows, (chunks) =>
-      inWorkspace(engine, target, (workspace) =>
-        Effect.gen(function* () {
-          const { add, table } = yield* stage(workspace, target.schema.fields)
-          yield* add(chunks)
-          files.push(yield* writeData(workspace, `FROM ${table}`))
-        })
-      )
-    )
-    return files.flat()
-  })
+): Effect.fn.Return<ReadonlyArray<DataFile>, QueryError | E, R | R2> {
+  yield* checkWritable(target.table.metadata)
+  const files: Array<ReadonlyArray<DataFile>> = []
+  yield* forEachRun(engine, target.schema.fields, rows, (chunks) =>
+    inWorkspace(engine, target, (workspace) => Effect.map(writeRun(workspace, chunks), (some) => files.push(some)))
+  )
+  return files.flat()
+})
 
 /** Plain values go through a table of one row, and so are checked as the rows of an append are. */
 const assignmentsOf = Effect.fnUntraced(function* <R>(workspace: Open<R>, set: TableWriter.UpdateOptions["set"]) {

@@ -18,24 +18,27 @@ export const isWatched = <R>({ returned, table }: Sink<R>, action: RowAction): b
  * `query` has the table's columns, raw: those of a deleted row as it was, and of another as it will be. Gives a query for
  * the very rows that were looked at, which a random value could otherwise escape.
  */
-export const admit = <R>(sink: Sink<R>, action: RowAction, query: string): Effect.Effect<string, QueryError> =>
-  Effect.gen(function* () {
-    if (!isWatched(sink, action)) return query
-    const { returned, sandbox, table } = sink
-    const rows = yield* keepRows(sink, query)
+export const admit = Effect.fnUntraced(function* <R>(
+  sink: Sink<R>,
+  action: RowAction,
+  query: string
+): Effect.fn.Return<string, QueryError> {
+  if (!isWatched(sink, action)) return query
+  const { returned, sandbox, table } = sink
+  const rows = yield* keepRows(sink, query)
 
-    const filter = action === "DELETE" ? undefined : yield* TableScan.rowFilterSql(table)
-    const outside =
-      filter === undefined ? [] : yield* sandbox.rows(`SELECT 1 FROM ${rows} WHERE (${filter}) IS NOT TRUE LIMIT 1`)
-    if (outside.length > 0) {
-      return yield* new Forbidden({
-        reason: `A new or changed row of ${Identifier.format(table.identifier)} does not pass the caller's row filter`
-      })
-    }
-    if (returned !== undefined) {
-      yield* sandbox.run(
-        `INSERT INTO ${returned} SELECT *, '${action}' FROM (${TableScan.masked(sink, table, `FROM ${rows}`)})`
-      )
-    }
-    return `FROM ${rows}`
-  })
+  const filter = action === "DELETE" ? undefined : yield* TableScan.rowFilterSql(table)
+  const outside =
+    filter === undefined ? [] : yield* sandbox.rows(`SELECT 1 FROM ${rows} WHERE (${filter}) IS NOT TRUE LIMIT 1`)
+  if (outside.length > 0) {
+    return yield* new Forbidden({
+      reason: `A new or changed row of ${Identifier.format(table.identifier)} does not pass the caller's row filter`
+    })
+  }
+  if (returned !== undefined) {
+    yield* sandbox.run(
+      `INSERT INTO ${returned} SELECT *, '${action}' FROM (${TableScan.masked(sink, table, `FROM ${rows}`)})`
+    )
+  }
+  return `FROM ${rows}`
+})

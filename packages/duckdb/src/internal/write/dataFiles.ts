@@ -38,26 +38,25 @@ export const checkWritable = (metadata: TableMetadata.TableMetadata): Either.Eit
  * `query` has the table's columns in order and in their types. Its rows are the caller's new ones, and must pass the row
  * filter, unless this is a `rewrite` of stored rows. With `lineage`, the two lineage columns follow.
  */
-export const writeData = <R>(
+export const writeData = Effect.fnUntraced(function* <R>(
   sink: Sink<R>,
   query: string,
   rewrite?: { readonly lineage: boolean }
-): Effect.Effect<ReadonlyArray<DataFile>, QueryError, R> =>
-  Effect.gen(function* () {
-    const { metadata } = sink.table
-    const { schema } = sink
-    yield* checkWritable(metadata)
+): Effect.fn.Return<ReadonlyArray<DataFile>, QueryError, R> {
+  const { metadata } = sink.table
+  const { schema } = sink
+  yield* checkWritable(metadata)
 
-    // An order is only advice, so one that we cannot follow is left out.
-    const advised = TableMetadata.defaultSortOrder(metadata)
-    const order = advised.fields.some((key) => key.transform.kind === "unknown") ? SortOrder.unsorted : advised
-    const metrics = yield* metricsModes(metadata.properties, schema, order)
-    const output = {
-      schema: rewrite?.lineage ? { ...schema, fields: [...schema.fields, ...lineageFields] } : schema,
-      spec: TableMetadata.defaultSpec(metadata),
-      order,
-      settings: yield* fileSettings(metadata.properties),
-      metrics
-    }
-    return yield* writeParquet(sink, output, rewrite ? query : yield* admit(sink, "INSERT", query))
-  })
+  // An order is only advice, so one that we cannot follow is left out.
+  const advised = TableMetadata.defaultSortOrder(metadata)
+  const order = advised.fields.some((key) => key.transform.kind === "unknown") ? SortOrder.unsorted : advised
+  const metrics = yield* metricsModes(metadata.properties, schema, order)
+  const output = {
+    schema: rewrite?.lineage ? { ...schema, fields: [...schema.fields, ...lineageFields] } : schema,
+    spec: TableMetadata.defaultSpec(metadata),
+    order,
+    settings: yield* fileSettings(metadata.properties),
+    metrics
+  }
+  return yield* writeParquet(sink, output, rewrite ? query : yield* admit(sink, "INSERT", query))
+})

@@ -1,5 +1,8 @@
 /** Has DuckDB write Parquet files, and moves each into the table's storage. */
+import type { Row } from "@effect-iceberg/core/Batch"
 import * as FileLocation from "@effect-iceberg/core/FileLocation"
+import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { withSpan } from "@effect-iceberg/core/private/Spans"
 import { ExecutionFailure, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Datum from "@effect-iceberg/format/Datum"
@@ -11,7 +14,6 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
-import * as Option from "effect/Option"
 import { readdir, stat, unlink } from "node:fs/promises"
 import { join } from "node:path"
 import { valueOf } from "../sql/condition.js"
@@ -66,7 +68,7 @@ const watchDisk = (folder: string, maxBytes: number): Effect.Effect<never, Limit
       (sizes) => sum(sizes, (size) => size) <= maxBytes,
       () => new LimitExceeded({ limit: "disk", reason })
     ),
-    Effect.delay("1 second"),
+    Effect.zipRight(Effect.sleep("1 second")),
     Effect.forever
   )
 }
@@ -163,6 +165,68 @@ const store = Effect.fnUntraced(function* <R>(sink: Sink<R>, output: Output, fin
   return { ...file, location }
 })
 
+const storeAll = Effect.fnUntraced(function* <R>(
+  sink: Sink<R>,
+  output: Output,
+  paths: ReadonlyArray<string>,
+  isBusy: boolean
+) {
+  const files: Array<DataFile> = []
+  for (const some of Arr.chunksOf(paths, concurrentUploads)) {
+    const finished = yield* inParallel(some, (path) => inspect(sink, output, path, isBusy), 1)
+    files.push(...(yield* inParallel(finished.flat(), (one) => store(sink, output, one), concurrentUploads)))
+  }
+  return files
+})
+
+type Copying = Fiber.RuntimeFiber<ReadonlyArray<Row>, QueryError>
+
+/** Most writes do, and `Effect.timeout` would start two more fibers for each. */
+const endsInASecond = (copying: Copying): Effect.Effect<boolean> =>
+  Effect.async((resume) => {
+    const answer = (hasEnded: boolean): void => {
+      stop()
+      resume(Effect.succeed(hasEnded))
+    }
+    const onEnd = (): void => answer(true)
+    const timer = setTimeout(answer, 1000, false)
+    const stop = (): void => {
+      clearTimeout(timer)
+      copying.removeObserver(onEnd)
+    }
+    copying.addObserver(onEnd)
+    return Effect.sync(stop)
+  })
+
+const storeWhileBusy = Effect.fnUntraced(function* <R>(
+  sink: Sink<R>,
+  output: Output,
+  folder: string,
+  copying: Copying
+) {
+  const files: Array<ReadonlyArray<DataFile>> = []
+  do files.push(yield* storeAll(sink, output, yield* filesSoFar(folder), true))
+  while (!(yield* endsInASecond(copying)))
+  return files.flat()
+})
+
+const storeCopied = Effect.fnUntraced(function* <R>(sink: Sink<R>, output: Output, folder: string, copying: Copying) {
+  const early = (yield* endsInASecond(copying))
+    ? []
+    : yield* Effect.raceFirst(
+        storeWhileBusy(sink, output, folder, copying),
+        watchDisk(folder, sink.engine.limits.spillBytes)
+      )
+  const [result] = yield* Effect.flatten(Fiber.await(copying))
+  const rowCount = Number(result?.["Count"])
+  const files = rowCount > 0 ? [...early, ...(yield* storeAll(sink, output, yield* listFiles(folder), false))] : early
+
+  const stored = sum(files, (file) => file.recordCount)
+  if (stored !== rowCount)
+    return yield* new ExecutionFailure({ reason: `Only ${stored} of ${rowCount} rows were stored` })
+  return files
+})
+
 /**
  * Writes the rows of a query, which has the columns of the output's schema in order. Finished files leave the local disk
  * while later ones are still being written.
@@ -171,34 +235,15 @@ export const writeParquet = <R>(
   sink: Sink<R>,
   output: Output,
   query: string
-): Effect.Effect<ReadonlyArray<DataFile>, QueryError, R> =>
-  Effect.gen(function* () {
-    const { parameters, sandbox } = sink
-    const folder = join(yield* sandbox.folder, sandbox.uniqueName("output"))
-    const files: Array<DataFile> = []
-    const storeAll = (paths: ReadonlyArray<string>, isBusy: boolean): Effect.Effect<void, QueryError, R> =>
-      Effect.gen(function* () {
-        for (const some of Arr.chunksOf(paths, concurrentUploads)) {
-          const finished = yield* Effect.forEach(some, (path) => inspect(sink, output, path, isBusy))
-          const stored = Effect.forEach(finished.flat(), (one) => store(sink, output, one), {
-            concurrency: some.length
-          })
-          files.push(...(yield* stored))
-        }
-      })
-
-    const copying = yield* sandbox
-      .rows(copyStatement(output, query, folder), parameters)
-      .pipe(Effect.raceFirst(watchDisk(folder, sink.engine.limits.spillBytes)), Effect.forkScoped)
-    while (Option.isNone(yield* Effect.timeoutOption(Fiber.await(copying), "1 second"))) {
-      yield* storeAll(yield* filesSoFar(folder), true)
-    }
-    const [result] = yield* Fiber.join(copying)
-    const rowCount = Number(result?.["Count"])
-    if (rowCount > 0) yield* storeAll(yield* listFiles(folder), false)
-
-    const stored = sum(files, (file) => file.recordCount)
-    if (stored !== rowCount)
-      return yield* new ExecutionFailure({ reason: `Only ${stored} of ${rowCount} rows were stored` })
-    return files
-  }).pipe(Effect.scoped, Effect.withSpan("iceberg.write", { captureStackTrace: false }))
+): Effect.Effect<ReadonlyArray<DataFile>, QueryError, R> => {
+  const { parameters, sandbox } = sink
+  const written = Effect.flatMap(sandbox.folder, (home) => {
+    const folder = join(home, sandbox.uniqueName("output"))
+    return Effect.acquireUseRelease(
+      Effect.fork(Effect.interruptible(sandbox.rows(copyStatement(output, query, folder), parameters))),
+      (copying) => storeCopied(sink, output, folder, copying),
+      Fiber.interrupt
+    )
+  })
+  return withSpan(written, "iceberg.write")
+}
