@@ -29,8 +29,8 @@ const noise = (rows) => `SELECT range AS k, (hash(range) >> 1)::BIGINT AS noise 
 describe("statistics that the format leaves undefined", () => {
   const binary = (text) => ({ type: 8, value: Buffer.from(text) })
   const bounds = (statistics, fields) => {
-    for (const id of [1, 2, 5, 6]) statistics.fields.delete(id)
-    for (const [id, text] of Object.entries(fields)) statistics.fields.set(Number(id), binary(text))
+    for (const id of [1, 2, 5, 6]) statistics.delete(id)
+    for (const [id, text] of Object.entries(fields)) statistics.fields.push({ id: Number(id), ...binary(text) })
   }
 
   it.each([
@@ -38,7 +38,7 @@ describe("statistics that the format leaves undefined", () => {
     [
       "with no column order",
       (root, statistics) => {
-        root.fields.delete(7)
+        root.delete(7)
         bounds(statistics, { 5: "Visby", 6: "Mölndal" })
       }
     ],

@@ -63,13 +63,35 @@ export const timedOut = (timeoutMs: number): NoResponse => new NoResponse({ code
 
 const coded = (code: string): Error => Object.assign(new Error(code), { code })
 
+/** Copies each piece as it comes. Pieces that waited for the reply's end would cost a full garbage collection. */
+class Body {
+  /** As the reply's header says, if it does. */
+  expected = 0
+  length = 0
+  #room = Buffer.alloc(0)
+
+  add(piece: Buffer): void {
+    const end = this.length + piece.length
+    if (end > this.#room.length) {
+      const larger = Buffer.allocUnsafeSlow(end <= this.expected ? this.expected : 2 * end)
+      this.#room.copy(larger, 0, 0, this.length)
+      this.#room = larger
+    }
+    this.length += piece.copy(this.#room, this.length)
+  }
+
+  /** Holds on to no spare room. */
+  bytes(): Buffer {
+    return this.length === this.#room.length ? this.#room : Buffer.from(this.#room.subarray(0, this.length))
+  }
+}
+
 const sender =
   (dispatcherFor: (origin: string) => Dispatcher, maxBodyBytes: number): Send =>
   ({ method, url, headers, body }, timeoutMs) =>
     Effect.async((resume) => {
       const { origin, path, query } = splitUrl(url)
-      const chunks: Array<Buffer> = []
-      let received = 0
+      const content = new Body()
       let head: Omit<Response, "body"> | undefined
       let running: Dispatcher.DispatchController | undefined
       let isAbandoned = false
@@ -99,26 +121,26 @@ const sender =
         },
         onResponseStart: (controller, status, fields) => {
           head = { status, header: (name) => fields[name]?.toString() }
-          if (Number(fields["content-length"]) > maxBodyBytes) controller.abort(coded(tooLarge))
+          content.expected = Number(fields["content-length"]) || 0
+          if (content.expected > maxBodyBytes) controller.abort(coded(tooLarge))
         },
         onResponseData: (controller, chunk) => {
-          received += chunk.length
-          if (received > maxBodyBytes) controller.abort(coded(tooLarge))
-          else chunks.push(chunk)
+          if (content.length + chunk.length > maxBodyBytes) controller.abort(coded(tooLarge))
+          else content.add(chunk)
         },
         onResponseEnd: () =>
           head === undefined
             ? fail(undefined)
-            : finish(Effect.succeed({ ...head, body: Buffer.concat(chunks, received) })),
+            : finish(Effect.succeed({ status: head.status, header: head.header, body: content.bytes() })),
         onResponseError: (_, error) => fail(error)
       }
 
-      const content =
+      const sent =
         body === undefined || body instanceof Uint8Array
           ? { headers, body: body ?? null }
           : { headers: { ...headers, "content-length": String(body.size) }, body: createReadStream(body.path) }
       try {
-        dispatcherFor(origin).dispatch({ origin, path: query ? `${path}?${query}` : path, method, ...content }, handler)
+        dispatcherFor(origin).dispatch({ origin, path: query ? `${path}?${query}` : path, method, ...sent }, handler)
       } catch (error) {
         fail(error)
       }

@@ -73,7 +73,7 @@ const [MILLIS, NANOS] = [1, 3]
 const is = (element: Struct, annotation: keyof typeof annotations): boolean => {
   const { converted, logical } = annotations[annotation]
   return (
-    logical.some((id) => element.struct(ids.element.logicalType).fields.has(id)) ||
+    logical.some((id) => element.struct(ids.element.logicalType).has(id)) ||
     converted.some((value) => value === element.number(ids.element.convertedType))
   )
 }
@@ -104,8 +104,8 @@ const valuesOf = (element: Struct, physical: number): Values => {
   if (is(element, "time") || is(element, "timestamp")) {
     const details = logical.struct(is(element, "time") ? TIME : TIMESTAMP)
     const isZoned = details.get(1) === true
-    const inNanos = details.struct(2).fields.has(NANOS)
-    const inMillis = details.struct(2).fields.has(MILLIS) || is(element, "millis")
+    const inNanos = details.struct(2).has(NANOS)
+    const inMillis = details.struct(2).has(MILLIS) || is(element, "millis")
     if (is(element, "time")) return { ...(inMillis || inNanos ? unlike : plain)(Type.time), isNative: false, inNanos }
     const type = Type.parse(`timestamp${isZoned ? "tz" : ""}${inNanos ? "_ns" : ""}`)
     return inMillis ? unlike(type) : plain(type)

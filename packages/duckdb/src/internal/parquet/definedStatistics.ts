@@ -8,27 +8,28 @@ const { max, min, nullCount, oldMax, oldMin } = ids.statistics
 /** The member of the `ColumnOrder` union that says "as the type defines". */
 const TYPE_ORDER = 1
 
-const readers: Readonly<Record<number, readonly [width: number, read: (bytes: Buffer) => number | bigint]>> = {
-  [physicalTypes.boolean]: [1, (bytes) => bytes.readUInt8()],
-  [physicalTypes.int32]: [4, (bytes) => bytes.readInt32LE()],
-  [physicalTypes.int64]: [8, (bytes) => bytes.readBigInt64LE()],
-  [physicalTypes.float]: [4, (bytes) => bytes.readFloatLE()],
-  [physicalTypes.double]: [8, (bytes) => bytes.readDoubleLE()]
+const readers: Readonly<Record<number, readonly [width: number, read: (view: DataView) => number | bigint]>> = {
+  [physicalTypes.boolean]: [1, (view) => view.getUint8(0)],
+  [physicalTypes.int32]: [4, (view) => view.getInt32(0, true)],
+  [physicalTypes.int64]: [8, (view) => view.getBigInt64(0, true)],
+  [physicalTypes.float]: [4, (view) => view.getFloat32(0, true)],
+  [physicalTypes.double]: [8, (view) => view.getFloat64(0, true)]
 }
 
-const view = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
-
 const signedBigEndian = (bytes: Uint8Array): bigint =>
-  BigInt.asIntN(8 * bytes.length, BigInt(`0x0${view(bytes).toString("hex")}`))
+  BigInt.asIntN(8 * bytes.length, BigInt(`0x0${Buffer.from(bytes).toString("hex")}`))
 
 /** False for bounds of the wrong width, for NaN, and for a minimum above the maximum. */
 const arePossible = (leaf: Leaf, lower: Uint8Array | undefined, upper: Uint8Array | undefined): boolean => {
   const reader = readers[leaf.physical]
   if (reader !== undefined) {
     const [width, read] = reader
-    const values = [lower, upper].flatMap((bytes) => (bytes ? [bytes.length === width ? read(view(bytes)) : NaN] : []))
-    const [least = 0, most = least] = values
-    return leaf.order === "signed" ? least <= most : !values.some(Number.isNaN)
+    const valueOf = (bytes: Uint8Array): number | bigint =>
+      bytes.length === width ? read(new DataView(bytes.buffer, bytes.byteOffset, width)) : NaN
+    const [first, last] = [lower ?? upper, upper ?? lower]
+    if (first === undefined || last === undefined) return true
+    const [least, most] = [valueOf(first), valueOf(last)]
+    return leaf.order === "signed" ? least <= most : !Number.isNaN(least) && !Number.isNaN(most)
   }
   if (lower === undefined || upper === undefined) return true
   if (leaf.type.kind === "decimal") return signedBigEndian(lower) <= signedBigEndian(upper)
@@ -51,17 +52,17 @@ export const dropUndefined = (root: Struct, leaves: ReadonlyArray<Leaf>): boolea
       if (column === undefined) continue
       const statistics = column.struct(ids.column.statistics)
       const drop = (...fields: ReadonlyArray<number>): void => {
-        for (const id of fields) isChanged = statistics.fields.delete(id) || isChanged
+        for (const id of fields) isChanged = statistics.delete(id) || isChanged
       }
 
       // A signed number has one order. Anything else has one only if the footer names it, and only in the newer fields.
       const isOrdered =
         leaf.order === "signed" ||
         (leaf.order === "by-type" &&
-          orders[leaf.chunk]?.fields.has(TYPE_ORDER) === true &&
+          orders[leaf.chunk]?.has(TYPE_ORDER) === true &&
           (sortsDecimals || leaf.type.kind !== "decimal") &&
-          (statistics.fields.has(min) || !statistics.fields.has(oldMin)) &&
-          (statistics.fields.has(max) || !statistics.fields.has(oldMax)))
+          (statistics.has(min) || !statistics.has(oldMin)) &&
+          (statistics.has(max) || !statistics.has(oldMax)))
       const lower = statistics.bytes(min) ?? statistics.bytes(oldMin)
       const upper = statistics.bytes(max) ?? statistics.bytes(oldMax)
       if (!isOrdered || !arePossible(leaf, lower, upper)) drop(min, max, oldMin, oldMax)

@@ -54,6 +54,8 @@ export interface Footer {
   readonly rowGroups: ReadonlyArray<RowGroup>
   /** Whether the file itself has statistics that would lead DuckDB to skip rows that match. */
   readonly misleads: boolean
+  /** Whether it names a bloom filter or a page index, which lie outside the chunks. */
+  readonly hasIndexes: boolean
   /** Whether its writer is known to store nothing but UTF-8 as text. */
   readonly hasValidText: boolean
 }
@@ -88,10 +90,14 @@ const chunkOf = (chunk: Thrift.Struct, footerStart: number): Chunk => {
   }
 }
 
+const hasIndex = (chunk: Thrift.Struct): boolean =>
+  ids.chunk.pageIndexes.some((id) => chunk.has(id)) ||
+  ids.column.bloomFilter.some((id) => chunk.struct(ids.chunk.metadata).has(id))
+
 /** Throws a `RangeError` if the bytes, which begin at `start` in their file, are no footer. */
 export const parse = (bytes: Buffer, start: number): Footer => {
   const root = Thrift.decode(bytes).struct
-  if (root.fields.has(ids.file.encryption)) throw new Unsupported({ feature: "encrypted Parquet files" })
+  if (root.has(ids.file.encryption)) throw new Unsupported({ feature: "encrypted Parquet files" })
   const columns = Column.fromElements(root.structs(ids.file.schema))
   const leaves = columns.flatMap(Column.leavesOf)
   const misleads = dropUndefined(root, leaves)
@@ -117,6 +123,7 @@ export const parse = (bytes: Buffer, start: number): Footer => {
     shape: hash("sha256", JSON.stringify(columns), "base64"),
     rowGroups,
     misleads,
+    hasIndexes: root.structs(ids.file.rowGroups).some((group) => group.structs(ids.rowGroup.chunks).some(hasIndex)),
     hasValidText: writerOf(root).startsWith("DuckDB")
   }
 }
@@ -168,20 +175,22 @@ export const readFooter = async (path: string): Promise<Footer | undefined> => {
   }
 }
 
-/** The end of a file whose footer this is. */
-export const endingWith = (root: Thrift.Struct): Buffer => {
-  const encoded = Thrift.encode(root)
+const withEnding = (encoded: Buffer): Buffer => {
   const length = Buffer.alloc(4)
   length.writeUInt32LE(encoded.length)
   return Buffer.concat([encoded, length, Buffer.from(magic)])
 }
 
+/** The end of a file whose footer this is. */
+export const endingWith = (root: Thrift.Struct): Buffer => withEnding(Thrift.encode(root))
+
 /** The end of a partial copy: a footer that names no bloom filter and no page index, since the copy has none. */
-export const endOfCopy = ({ bytes }: Footer): Buffer => {
+export const endOfCopy = ({ bytes, hasIndexes }: Footer): Buffer => {
+  if (!hasIndexes) return withEnding(bytes)
   const root = Thrift.decode(bytes).struct
   for (const chunk of root.structs(ids.file.rowGroups).flatMap((group) => group.structs(ids.rowGroup.chunks))) {
-    for (const id of ids.chunk.pageIndexes) chunk.fields.delete(id)
-    for (const id of ids.column.bloomFilter) chunk.struct(ids.chunk.metadata).fields.delete(id)
+    for (const id of ids.chunk.pageIndexes) chunk.delete(id)
+    for (const id of ids.column.bloomFilter) chunk.struct(ids.chunk.metadata).delete(id)
   }
   return endingWith(root)
 }

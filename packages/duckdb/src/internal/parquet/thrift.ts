@@ -9,12 +9,36 @@ export interface List {
 
 const [TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, STRUCT] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12]
 
-/** Fields by id. */
+export interface Field {
+  readonly id: number
+  readonly type: number
+  readonly value: Value
+}
+
+/** A footer has tens of thousands of these, each with few fields, for which an array is quicker than a map. */
 export class Struct {
-  readonly fields = new Map<number, { readonly type: number; readonly value: Value }>()
+  fields: Array<Field> = []
+
+  #indexOf(id: number): number {
+    let index = this.fields.length - 1
+    while (index >= 0 && this.fields[index]!.id !== id) index--
+    return index
+  }
 
   get(id: number): Value | undefined {
-    return this.fields.get(id)?.value
+    const index = this.#indexOf(id)
+    return index < 0 ? undefined : this.fields[index]!.value
+  }
+
+  has(id: number): boolean {
+    return this.#indexOf(id) >= 0
+  }
+
+  /** Says whether the field was there. */
+  delete(id: number): boolean {
+    const isThere = this.has(id)
+    if (isThere) this.fields = this.fields.filter((field) => field.id !== id)
+    return isThere
   }
 
   number(id: number): number | undefined {
@@ -40,7 +64,9 @@ export class Struct {
 
   /** A field that is new is taken for an `i32`. */
   set(id: number, value: number): void {
-    this.fields.set(id, { type: this.fields.get(id)?.type ?? I32, value })
+    const index = this.#indexOf(id)
+    if (index < 0) this.fields.push({ id, type: I32, value })
+    else this.fields[index] = { id, type: this.fields[index]!.type, value }
   }
 
   /** Adds to a number, if the field is there. */
@@ -53,8 +79,13 @@ export class Struct {
 /** Reads the struct at `start`. Throws a `RangeError` if the bytes hold none. */
 export const decode = (bytes: Buffer, start = 0): { readonly struct: Struct; readonly end: number } => {
   let at = start
-  const byte = (): number => bytes.readUInt8(at++)
-  const slice = (length: number): Uint8Array => bytes.subarray(at, (at += length))
+  const byte = (): number => {
+    if (at >= bytes.length) throw new RangeError("The Thrift struct is cut short")
+    return bytes[at++]!
+  }
+  // A `Buffer` takes several times as long to slice.
+  const plain = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length)
+  const slice = (length: number): Uint8Array => plain.subarray(at, (at += length))
 
   const unsigned = (): number => {
     let value = 0
@@ -79,7 +110,9 @@ export const decode = (bytes: Buffer, start = 0): { readonly struct: Struct; rea
 
     const head = byte()
     const length = head >> 4 === 15 ? unsigned() : head >> 4
-    return { type: head & 15, items: Array.from({ length }, () => value(head & 15)) }
+    const items: Array<Value> = []
+    while (items.length < length) items.push(value(head & 15))
+    return { type: head & 15, items }
   }
 
   const struct = (): Struct => {
@@ -87,7 +120,7 @@ export const decode = (bytes: Buffer, start = 0): { readonly struct: Struct; rea
     for (let id = 0, head = byte(); head !== 0; head = byte()) {
       const type = head & 15
       id = head >> 4 === 0 ? signed() : id + (head >> 4)
-      result.fields.set(id, { type, value: type === TRUE || type === FALSE ? type === TRUE : value(type) })
+      result.fields.push({ id, type, value: type === TRUE || type === FALSE ? type === TRUE : value(type) })
     }
     return result
   }
@@ -113,9 +146,9 @@ export const encode = (root: Struct): Buffer => {
       return value.forEach((byte) => out.push(byte))
     }
     if (value instanceof Struct) {
-      for (const [id, field] of value.fields) {
+      for (const field of value.fields) {
         out.push(field.type)
-        signed(id)
+        signed(field.id)
         write(field.type, field.value)
       }
       return void out.push(0)

@@ -1,6 +1,6 @@
 /** AWS Signature Version 4. Signatures are dated by the system's clock, since the store checks them against its own. */
 import { LRUCache } from "lru-cache"
-import { createHash, createHmac } from "node:crypto"
+import { createHmac, hash } from "node:crypto"
 import { unescape } from "node:querystring"
 import { encode, encodePath, encodeQuery, type Headers, type Request, splitUrl, withQuery } from "../cloud/http.js"
 import { first, type Properties } from "../properties.js"
@@ -27,7 +27,7 @@ export const keysOf = (properties: Properties): Keys | undefined => {
     : { id, secret, token: first(properties, "s3.session-token") }
 }
 
-export const sha256 = (content: string | Uint8Array): string => createHash("sha256").update(content).digest("hex")
+export const sha256 = (content: string | Uint8Array): string => hash("sha256", content)
 
 const hmac = (key: string | Buffer, text: string): Buffer => createHmac("sha256", key).update(text).digest()
 
