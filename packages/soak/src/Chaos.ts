@@ -5,6 +5,7 @@ import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Session } from "@effect-iceberg/core/Session"
 import { sql } from "@effect-iceberg/core/Sql"
 import * as Rights from "@effect-iceberg/server/Rights"
+import type * as DuckDbEngine from "@effect-iceberg/duckdb/DuckDbEngine"
 import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
@@ -22,8 +23,8 @@ export interface Options {
   readonly seed: number
   readonly store: World.Options["store"]
   readonly delegation: World.Delegation
-  /** One client queues its commits to a table, so only several make them conflict. */
-  readonly clients: number
+  /** The engine of each. One client queues its commits to a table, so only several make them conflict. */
+  readonly clients: ReadonlyArray<DuckDbEngine.Options>
   readonly users: number
   readonly inFlight: number
   readonly rounds: number
@@ -117,7 +118,7 @@ export const run = (options: Options): Effect.Effect<Report, QueryError> =>
         return draw() < (isCommit ? 5 : 1) * options.faultShare ? (counts.faults++, pick(faults)) : undefined
       }
     })
-    const clients = yield* Effect.replicateEffect(world.connect(options.delegation), options.clients)
+    const clients = yield* Effect.forEach(options.clients, (engine) => world.connect(options.delegation, engine))
     const admin = yield* world.addUser("admin")
     const members = yield* Effect.forEach(Arr.range(0, options.users - 1), (index) => addMember(world, index))
     yield* Query.execute(sql`CREATE SCHEMA common; CREATE SCHEMA red; CREATE SCHEMA blue`).pipe(

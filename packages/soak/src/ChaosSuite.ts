@@ -8,7 +8,7 @@ import * as Observers from "./Observers.js"
 import * as World from "./World.js"
 
 /** The seed fixes the random choices. How fibers and sockets interleave still differs from run to run. */
-export const run = (store: World.Options["store"]): void => {
+export const run = (store: World.Options["store"], clients: Chaos.Options["clients"]): void => {
   const { seed, numRuns } = Properties.parameters(1)
 
   for (let run = 0; run < numRuns; run++) {
@@ -20,7 +20,7 @@ export const run = (store: World.Options["store"]): void => {
           seed: 3 * (seed + run) + index,
           store,
           delegation,
-          clients: 2,
+          clients,
           users: 8,
           inFlight: 6,
           rounds: 1,

@@ -42,12 +42,15 @@ type Needs = QueryEngine | Session
 const rowsPerInsert = 3
 const counter = "counter"
 
-export const nameOf = (table: string): Statement => sql.unsafe(table)
+/** The suite's own text, which `sql.unsafe` would send to a child process. */
+const own = (text: string): Statement => sql.compiled({ sql: text, parameters: [] })
+
+export const nameOf: (table: string) => Statement = own
 
 /** Makes a table with its counter at zero. */
 export const createTable = (table: string, properties: string): Effect.Effect<void, QueryError, Needs> =>
   Query.execute(sql`
-    CREATE TABLE ${nameOf(table)} (change VARCHAR, n INTEGER) WITH (${sql.unsafe(properties)});
+    CREATE TABLE ${nameOf(table)} (change VARCHAR, n INTEGER) WITH (${own(properties)});
     INSERT INTO ${nameOf(table)} VALUES (${counter}, 0)`)
 
 const statementOf = (change: typeof BySql.Type, table: Statement): Statement => {

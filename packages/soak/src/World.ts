@@ -61,7 +61,7 @@ export interface World {
   readonly clientClock: Observers.JumpingClock
   readonly addUser: (name: string, rights?: Partial<Rights.Rights>) => Effect.Effect<User, CatalogError>
   /** Builds a client with empty caches, for all users to share. */
-  readonly connect: (delegation: Delegation) => Effect.Effect<Client, QueryError, Scope>
+  readonly connect: (delegation: Delegation, engine?: DuckDbEngine.Options) => Effect.Effect<Client, QueryError, Scope>
   /** Waits until nothing is on its way to the server or the store. */
   readonly settled: Effect.Effect<void>
 }
@@ -136,9 +136,9 @@ export const start = ({ store, faultFor, haste }: Options): Effect.Effect<World,
       serverClock,
       clientClock,
       addUser: (name, rights) => Effect.map(addClient(name, rights), (own) => userOf(name, own)),
-      connect: (delegation) =>
+      connect: (delegation, engine) =>
         Batched.layer(["remove-orphans"]).pipe(
-          Layer.provideMerge(DuckDbEngine.layer()),
+          Layer.provideMerge(DuckDbEngine.layer(engine)),
           Layer.provideMerge(
             RestCatalog.layer({ uri: catalogProxy.url, credential, properties: delegations[delegation] })
           ),

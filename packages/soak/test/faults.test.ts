@@ -7,7 +7,7 @@ import * as FakeS3 from "../src/FakeS3.js"
 import * as Observers from "../src/Observers.js"
 import * as World from "../src/World.js"
 
-describe("under random faults", () => ChaosSuite.run(FakeS3.start))
+describe("under random faults", () => ChaosSuite.run(FakeS3.start, [{}, {}]))
 
 describe("no secret shows in an error, a log or a span", () => {
   const refusals = ["lostReply", "cutBody", "rejectedToken", "echoedRefusal", "echoedFailure"]

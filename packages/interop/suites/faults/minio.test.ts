@@ -2,4 +2,4 @@ import * as ChaosSuite from "@effect-iceberg/soak/ChaosSuite"
 import { describe } from "@effect/vitest"
 import * as Minio from "../../src/Minio.js"
 
-describe("under random faults, on MinIO", () => ChaosSuite.run(() => Minio.start))
+describe("under random faults, on MinIO", () => ChaosSuite.run(() => Minio.start, [{}, { isolation: "process" }]))

@@ -20,7 +20,7 @@ export const identities: Scenario = ({ seed, scale }) =>
       seed,
       store: () => Minio.start,
       delegation: "vending",
-      clients: 1,
+      clients: [{}],
       users,
       inFlight: 64,
       rounds: Math.ceil(fullRounds * scale),
