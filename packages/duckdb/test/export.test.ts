@@ -3,6 +3,8 @@ import { Arrow } from "@effect-iceberg/duckdb"
 import { Expression } from "@effect-iceberg/format"
 import { Table, tableFromIPC } from "apache-arrow"
 import { Effect, Stream } from "effect"
+import { tmpdir } from "node:os"
+import * as Embedded from "../src/internal/driver/Embedded.js"
 import { expect, it } from "vitest"
 import { cells, inLake, lakeWith, run } from "./harness.js"
 
@@ -81,3 +83,13 @@ it(
     expect(yield* Effect.flip(Stream.runDrain(endless))).toMatchObject({ _tag: "LimitExceeded", limit: "disk" })
   })
 )
+
+// The deadlock itself takes a loaded machine and dozens of tries.
+it("no thread writes in the background, where it could deadlock with a write that is given up", async () => {
+  const settings = { files: tmpdir(), spill: tmpdir(), threads: 2, memoryBytes: 2 ** 26, spillBytes: 0 }
+  const database = await Embedded.open(settings)
+  const driver = await database.connect("")
+  expect(await driver.ask("SELECT current_setting('async_threads')::TEXT")).toBe("0")
+  await driver.close()
+  await database.close()
+})

@@ -101,7 +101,8 @@ export const open = async (settings: Settings, maxRowBytes = Infinity): Promise<
     threads: String(settings.threads),
     // The thread that waits for a statement also works on it. One that is polled needs a thread of DuckDB's.
     external_threads: settings.threads > 1 ? "1" : "0",
-    async_threads: String(Math.min(settings.threads, 4)),
+    // With threads that write in the background, DuckDB 2.0 can deadlock as it gives up a Parquet file.
+    async_threads: "0",
     memory_limit: `${settings.memoryBytes}B`,
     temp_directory: settings.spill,
     autoinstall_known_extensions: "false",
