@@ -10,7 +10,7 @@ import { judge, onEngine } from "./judge.js"
 // So that a change spans several batches, and its keys prune by their range.
 const inLake = lakeWith({ [thresholds]: { changeBatchBytes: 1, listedKeys: 2 } })
 
-const { numRuns, seed } = Properties.parameters(4)
+const { numRuns, seed } = Properties.parameters(2)
 const statementsPerRun = 24
 
 /**

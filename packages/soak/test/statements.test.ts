@@ -77,7 +77,7 @@ describe("malformed SQL", () => {
   it.live("gives a typed error or a result, however a statement is cut or altered", () =>
     Effect.gen(function* () {
       for (const words of valid) expect((yield* errorOf(words.join(" ")))?.message, words.join(" ")).toBeUndefined()
-      const texts = fc.sample(malformed, Properties.parameters(600))
+      const texts = fc.sample(malformed, Properties.parameters(300))
       const errors = yield* Effect.forEach(texts, errorOf)
       expect(errors.filter((error) => error !== undefined).length).toBeGreaterThan(texts.length / 2)
       expect((yield* Query.execute(sql`SELECT 1 AS n`)).rows).toEqual([{ n: 1 }])

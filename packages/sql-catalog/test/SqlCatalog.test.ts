@@ -272,9 +272,8 @@ describe("commits", () => {
 
   test("loses nothing when processes start and commit at once", function* (warehouse) {
     const [racers, rounds] = [[1, 2, 3], 15]
-    const execArgv = ["--import", "tsx", "--conditions", "@effect-iceberg/source"]
     const start = (racer) =>
-      fork(new URL("racer.ts", import.meta.url), [warehouse, `${racer}`, `${rounds}`], { execArgv })
+      fork(new URL("racer.js", import.meta.url), [warehouse, `${racer}`, `${rounds}`], { execArgv: [] })
     const children = yield* Effect.forEach(racers, (racer) =>
       Effect.acquireRelease(
         Effect.sync(() => start(racer)),

@@ -3,9 +3,9 @@ import { Catalog } from "@effect-iceberg/core/Catalog"
 import * as TableRequirement from "@effect-iceberg/format/TableRequirement"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
 import * as Type from "@effect-iceberg/format/Type"
+import * as SqlCatalog from "@effect-iceberg/sql-catalog/SqlCatalog"
 import * as Effect from "effect/Effect"
 import { once } from "node:events"
-import * as SqlCatalog from "../src/SqlCatalog.js"
 
 const [warehouse, racer, rounds, database] = process.argv.slice(2)
 const unlessExists = Effect.catchTag("AlreadyExists", () => Effect.void)

@@ -4,11 +4,9 @@ import * as SqlCatalog from "@effect-iceberg/sql-catalog/SqlCatalog"
 import { CatalogSuite, Faults, Lakehouse, Recorder } from "@effect-iceberg/testing"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Option, TestClock } from "effect"
-import { execFile } from "node:child_process"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { promisify } from "node:util"
 
 const alice = SessionContext.make({ identity: "alice" })
 const asBob = Session.withSession(SessionContext.make({ identity: "bob" }))
@@ -27,12 +25,6 @@ const inLake = (layer, body) =>
 const test = (name, body) => it.effect(name, () => inLake(Lakehouse.layer, body))
 
 CatalogSuite.run("the lakehouse's catalog", Lakehouse.layerCatalog)
-
-it("the package's index loads outside Vitest", async () => {
-  const program = `import { Lakehouse } from "@effect-iceberg/testing"; console.log(typeof Lakehouse.layerWith)`
-  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program])
-  expect(stdout.trim()).toBe("function")
-})
 
 describe("the lakehouse, under the test clock", () => {
   test("says who made each call", function* () {

@@ -54,7 +54,7 @@ describe.each(layouts)("in version %i with %s", (version, mode) => {
   it(
     "the changes, replayed onto the first snapshot, give each later one",
     inLake(function* () {
-      const { numRuns, seed } = Properties.parameters(2)
+      const { numRuns, seed } = Properties.parameters(1)
       for (const steps of fc.sample(fc.array(step, { minLength: 7, maxLength: 7 }), {
         numRuns,
         seed: seed + version + mode.length

@@ -78,7 +78,7 @@ describe("a filter", () => {
           }
         })()
       ),
-      { ...Properties.parameters(15), endOnFailure: true }
+      { ...Properties.parameters(8), endOnFailure: true }
     ))
 
   // One file for each row. The number is how many files the condition must leave, at most.

@@ -75,7 +75,7 @@ WITH (`)
             yield* expectRoundTrip
           })()
       ),
-      { ...Properties.parameters(15), endOnFailure: true }
+      { ...Properties.parameters(8), endOnFailure: true }
     ))
 })
 

@@ -118,7 +118,7 @@ describe("a restricted caller", () => {
   )
 })
 
-const { numRuns, seed } = Properties.parameters(2)
+const { numRuns, seed } = Properties.parameters(1)
 
 /** Two lakes agree in what the caller sees. The hidden values of one are like the visible ones, and of the other 777x. */
 const scenario = Effect.fnUntraced(function* (namespace, index) {

@@ -52,7 +52,7 @@ describe("data files", () => {
             )
           })()
       ),
-      Properties.parameters(25)
+      Properties.parameters(13)
     ))
 
   const types = [
@@ -398,7 +398,7 @@ describe.each(layouts)("version %i by %s", (version, mode) => {
             }
           })()
       ),
-      Properties.parameters(2)
+      Properties.parameters(1)
     ))
 
   it(

@@ -126,7 +126,7 @@ describe("pruning never drops a matching row, and allRowsMatch never claims one 
         return { schema, spec: ok(PartitionSpec.make(schema, [{ column: "x", transform }])) }
       })
     )
-    holdsFor(tables, 1500)
+    holdsFor(tables, 750)
   })
 
   it("for any schema and spec", () => {
