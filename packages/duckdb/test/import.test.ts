@@ -165,6 +165,8 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
     ["DECIMAL(5, 2)", "0E-8", "0.00", "1E-8"],
     ["DOUBLE[]", "[1.5]", [1.5], '"[""1,234""]"'],
     ["DOUBLE", "NaN", NaN, "1e400"],
+    ["DOUBLE", "0e-400", 0, "1e-400"],
+    ["FLOAT", "0.000", 0, "1e-50"],
     ["DATE", "2026/1/2 00:00", "2026-01-02", "2026-01-02 10:00"],
     ["DATE", "31.01.2026", "2026-01-31", "01/02/03"],
     ["TIMESTAMP", "2026-01-02T10:00+02:00", "2026-01-02T08:00:00.000000", "2026-01-02 10:00:00.1234567"],
@@ -184,6 +186,14 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
   )
 
   it(
+    "in a new table, keeps as text what a double would make zero",
+    inLake(function* () {
+      yield* Write.import("t", saved("p\n0.5\n1e-400\n"))
+      expect(yield* cells("FROM t ORDER BY p")).toEqual([["0.5"], ["1e-400"]])
+    })
+  )
+
+  it(
     "in JSON and in Parquet",
     inLake(function* () {
       yield* run("CREATE TABLE t (k INT, d DECIMAL(30, 2))")
@@ -193,6 +203,9 @@ describe("a doubt or a bad row is named, and nothing is made", () => {
       expect(yield* refusal("t", saved('{"k":1}\n{"k":}\n', "ndjson"))).toMatch(/not valid JSON, near line 2/)
       expect(yield* refusal("t", saved('[{"k":1,"z":2}]', "json"))).toMatch(/column z.*--ignore-unknown-columns/)
       expect(yield* refusal("t", yield* parquetOf("SELECT unnest([1, 2.5]::DOUBLE[]) AS K"))).toMatch(/at k: row 2 of/)
+      yield* run("CREATE TABLE floats (f FLOAT)")
+      const tiny = yield* parquetOf("SELECT unnest([0, 0.1, 1e-50]::DOUBLE[]) AS f")
+      expect(yield* refusal("floats", tiny)).toMatch(/at f: row 3 of/)
       expect(yield* refusal("t", saved("k\n1\n", "parquet"))).toMatch(/is not Parquet/)
       expect(yield* refusal("t", join(folder, "absent.csv"))).toMatch(/Could not read/)
       expect(yield* cells("SELECT count(*) FROM t")).toEqual([[0n]])

@@ -144,6 +144,7 @@ UPDATE t SET n = n + id WHERE id > 2 RETURNING t.*, $schema.t.id AS again;
 UPDATE t SET n = 0 WHERE false RETURNING id;
 INSERT INTO t (id, n) VALUES (1, 1), (5, 5) ON CONFLICT DO UPDATE SET n = n + excluded.n RETURNING id, n;
 INSERT OR IGNORE INTO t (id) VALUES (1), (6) RETURNING id;
+INSERT INTO t (id) SELECT conflict FROM range(9) JOIN (VALUES (1), (8)) v(conflict) ON conflict = range ON CONFLICT DO NOTHING RETURNING id;
 MERGE INTO t USING (VALUES (1), (2), (7)) s(id) USING (id)
   WHEN MATCHED AND id = 1 THEN DELETE WHEN MATCHED THEN UPDATE SET n = -1 WHEN NOT MATCHED THEN INSERT (id) VALUES (id)
   RETURNING merge_action, *;

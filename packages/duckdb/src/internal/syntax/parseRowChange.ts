@@ -19,7 +19,8 @@ import type {
 import type { Fragment } from "./syntax.js"
 import { queryWords } from "../sql/tokens.js"
 
-const afterRows = ["ON CONFLICT", "RETURNING"]
+/** A join may be `ON conflict = ...`. */
+const afterRows = ["ON CONFLICT (", "ON CONFLICT DO", "ON CONFLICT ON", "RETURNING"]
 
 const noWith: With = { isRecursive: false, tables: [] }
 

@@ -64,10 +64,11 @@ const fromTyped = (
     const mayChange =
       type.kind === "string" ||
       (!isInferred && Type.isFloating(type) && own !== undefined && (Type.isFloating(own) || own.kind === "decimal"))
+    const vanishes = Type.isFloating(type) ? ` OR (TRY(${value}) = 0 AND ${sql} <> 0)` : ""
     const changes = isSafe
       ? "false"
       : mayChange
-        ? `TRY(${value}) IS NULL`
+        ? `TRY(${value}) IS NULL${vanishes}`
         : `TRY(CAST(${value} AS ${typeSql(own)})) IS DISTINCT FROM ${sql}`
     return { value, isSafe, misfits: `CASE WHEN ${sql} IS NULL THEN ${field.required} ELSE ${changes} END` }
   })

@@ -10,7 +10,7 @@ import type { FileRows, TextColumn } from "./columns.js"
 import { option } from "./sources.js"
 import * as Spellings from "./spellings.js"
 import { letting, matches, type Spelling } from "./spellings.js"
-import { isDated, isNotFinite, isNumeric, isTooPrecise } from "./values.js"
+import { isDated, isNotFinite, isNumeric, isOutOfRange, isTooPrecise } from "./values.js"
 
 const traits = [
   ...(["text", "boolean", "number", "moment"] as const),
@@ -65,7 +65,7 @@ const anyTraits = (text: string, { dateFormat, decimalSeparator }: Options): str
         fraction: `NOT ${matches(any, String.raw`[+-]?\d+`)}`,
         pastLong: `TRY_CAST(${any} AS BIGINT) IS NULL`,
         pastDecimal: `TRY_CAST(${any} AS DECIMAL(38, 0)) IS NULL`,
-        pastDouble: `${isTooPrecise(any)} OR NOT isfinite(TRY_CAST(${any} AS DOUBLE))`,
+        pastDouble: `${isTooPrecise(any)} OR ${isOutOfRange(any)}`,
         onlyPoint: `${comma} IS NULL`,
         onlyComma: `${point} IS NULL`,
         eitherSeparator: `${point} <> ${comma}`

@@ -36,13 +36,19 @@ export const isTooPrecise = (plain: string): string => {
     ELSE ${Spellings.significant(plain)} NOT IN (${printed.map(Spellings.significant).join(", ")}) END`
 }
 
+/** The type would make this plain number infinite, or zero. */
+export const isOutOfRange = (plain: string, type: Type.Primitive = Type.double): string => {
+  const value = tryCast(plain, type)
+  return `CASE WHEN ${value} = 0 THEN ${Spellings.digitsOf(plain)} > 0 ELSE NOT isfinite(${value}) END`
+}
+
 const number = (text: string, type: Type.Primitive, manner: Manner): string => {
   const plain = Spellings.plainNumber(text, manner.decimalSeparator)
   const allowed = manner.isInferred ? when(`NOT ${Spellings.isCode(text)}`, plain) : plain
   if (Type.isFloating(type)) {
     const finite = letting("digits", allowed, (digits) =>
       when(
-        `isfinite(${tryCast(digits, type)})${manner.isInferred ? ` AND NOT ${isTooPrecise(digits)}` : ""}`,
+        `NOT ${isOutOfRange(digits, type)}${manner.isInferred ? ` AND NOT ${isTooPrecise(digits)}` : ""}`,
         tryCast(digits, type)
       )
     )
@@ -120,7 +126,7 @@ const toVariant = (json: string): Fitted => {
   const value = `CAST(CAST(${unmark(json)} AS JSON) AS VARIANT)`
   const keysIn = (text: string): string => `len(string_split(${text}, '":'))`
   const isLong = `${matches("numeral", String.raw`-?\d+`)} AND TRY_CAST(numeral AS BIGINT) IS NOT NULL`
-  const isRounded = `NOT (${isLong} OR ${isNotFinite("numeral")}) AND (${isTooPrecise("numeral")} OR NOT isfinite(TRY_CAST(numeral AS DOUBLE)))`
+  const isRounded = `NOT (${isLong} OR ${isNotFinite("numeral")}) AND (${isTooPrecise("numeral")} OR ${isOutOfRange("numeral")})`
   const losesKeys = `${keysIn(`json(${json})`)} > ${keysIn(`json(CAST(${value} AS JSON))`)}`
   return { value, misfits: `(${losesKeys} OR ${anyOf(markedNumbers(json), "numeral", isRounded)})` }
 }
@@ -225,7 +231,8 @@ export const isPlain = (raw: string, cast: string, type: Type.Type, manner: Mann
     case "float":
     case "double": {
       if (!hasPoint) return undefined
-      const isUsual = `isfinite(${cast}) AND NOT contains(${raw}, '_')`
+      const isTrueZero = `strlen(${raw}) < 40 AND NOT contains(lower(${raw}), 'e')`
+      const isUsual = `CASE WHEN ${cast} = 0 THEN ${isTrueZero} ELSE isfinite(${cast}) END AND NOT contains(${raw}, '_')`
       if (!manner.isInferred) return isUsual
       // From the first digit on, text sorts as numbers do: this leaves out signs, spaces and leading zeros.
       const isNoCode = `(${raw} >= '1' OR starts_with(${raw}, '0.') OR ${raw} BETWEEN '-1' AND '-:' OR starts_with(${raw}, '-0.'))`
