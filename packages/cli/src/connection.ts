@@ -1,6 +1,7 @@
 import type { CatalogError } from "@effect-iceberg/core/CatalogError"
 import type { Catalogs } from "@effect-iceberg/core/Catalogs"
 import type { SessionCatalog } from "@effect-iceberg/core/SessionCatalog"
+import { authTypeOf } from "@effect-iceberg/rest/private/authTypeOf"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import * as Record from "effect/Record"
@@ -85,9 +86,8 @@ const remote = (uri: string, flags: Flags, properties: Properties): Effect.Effec
     if (credential !== undefined && token !== undefined) {
       return yield* new UsageError({ message: "Give a credential or a token, not both" })
     }
-    const scheme = properties["rest.auth.type"]?.toLowerCase() ?? ""
-    const signsRequests = scheme === "sigv4" || properties["rest.sigv4-enabled"]?.toLowerCase() === "true"
-    if (credential === undefined && token === undefined && !signsRequests && scheme !== "none" && scheme !== "basic") {
+    const scheme = authTypeOf(properties)
+    if (credential === undefined && token === undefined && scheme === "oauth2") {
       return yield* new UsageError({
         message: "--uri needs --credential, --token or --conf rest.auth.type=basic, sigv4 or none"
       })
@@ -105,7 +105,7 @@ const remote = (uri: string, flags: Flags, properties: Properties): Effect.Effec
       properties: { ...Record.filter(signIn, (value) => value !== undefined), ...properties },
       // The process has one identity, which is its user's.
       authentication: Authentication.asService(() => ({})),
-      ownKeys: signsRequests || Object.keys(properties).some((name) => storageKey.test(name))
+      ownKeys: scheme === "sigv4" || Object.keys(properties).some((name) => storageKey.test(name))
     })
   })
 

@@ -1,5 +1,5 @@
 /** Two server processes on one PostgreSQL behave as one. */
-import { Principals, Rights } from "@effect-iceberg/server"
+import { Principals, Rights, Roles, Server } from "@effect-iceberg/server"
 import { Effect, Exit, Layer, Redacted, Scope } from "effect"
 import { randomUUID } from "node:crypto"
 import { fileURLToPath } from "node:url"
@@ -67,6 +67,24 @@ it("share a key, and refuse a removed client together", async () => {
   expect(await race(2, ask)).toEqual([200, 200])
   await run(principals.removeClient("leaver"))
   expect(await race(2, ask)).toEqual([401, 401])
+})
+
+it("take a removed role from its holders, and end a removed user", async () => {
+  const roles = await run(Effect.provide(Roles.Roles, await run(Layer.build(Server.layerServices(store)))))
+  const role = { grants: [{ namespace: ["db"], scopes: ["namespace:read"] }] }
+  await run(roles.set("readers", role))
+  const credential = Redacted.value(await run(principals.addClient("holder", { roles: ["readers"] })))
+  const form = { grant_type: "client_credentials", client_id: "holder", client_secret: credential.split(":")[1] }
+  const { access_token } = (await grant(servers[0], form)).body
+  const ask = (_, index) => apiOf(servers[index].url, access_token)("GET namespaces/db")
+  expect(await race(2, ask)).toEqual([200, 200])
+
+  await run(Effect.zipRight(roles.remove("readers"), roles.set("readers", role)))
+  expect(await race(2, ask)).toEqual([403, 403])
+
+  const user = { issuer: "https://login.example.com", subject: "o'neil" }
+  await run(Effect.zipRight(principals.addUser(user, { roles: ["readers"] }), principals.removeUser(user)))
+  expect(await run(principals.listUsers)).toEqual([])
 })
 
 it("spend a refresh token once", async () => {

@@ -134,13 +134,17 @@ export const catchUp = (env: Environment): Result<void> =>
     })
   })
 
-/** The rows at or below a folder. The character after `/` is `0`. */
-const below = ({ sql }: Environment, key: string): Fragment =>
-  sql`location_key >= ${key} AND location_key < ${`${key.slice(0, -1)}0`}`
+/** What overlaps a folder: the keys from its own up to `end`, and those `above`. The character after `/` is `0`. */
+const overlapOf = (key: string): { readonly end: string; readonly above: ReadonlyArray<string> } => ({
+  end: `${key.slice(0, -1)}0`,
+  above: Locations.keysAbove(key)
+})
 
 /** The rows at, below or above a folder. */
-export const overlapping = (env: Environment, key: string): Fragment =>
-  env.sql`((${below(env, key)}) OR ${env.sql.in("location_key", Locations.keysAbove(key))})`
+export const overlapping = ({ sql }: Environment, key: string): Fragment => {
+  const { above, end } = overlapOf(key)
+  return sql`((location_key >= ${key} AND location_key < ${end}) OR ${sql.in("location_key", above)})`
+}
 
 /** The folders of the other entries, in every catalog of the database, that overlap this one. */
 export const neighbours = (
@@ -166,8 +170,8 @@ const doubtStatement = (above: number): string =>
 /** Whether another entry overlaps this folder, counting those that other programs have just added. */
 export const isShared = (env: CatalogEnvironment, identifier: Identifier.Identifier, key: string): Result<boolean> => {
   // This runs with every load through the server, and usually finds no doubt.
-  const above = Locations.keysAbove(key)
-  const parameters = [...(Rows.keyOf(env.catalog, identifier) ?? ["", "", ""]), key, `${key.slice(0, -1)}0`, ...above]
+  const { above, end } = overlapOf(key)
+  const parameters = [...(Rows.keyOf(env.catalog, identifier) ?? ["", "", ""]), key, end, ...above]
   return Effect.flatMap(Lookup.first(env.sql, doubtStatement(above.length), parameters), (doubt) =>
     doubt === undefined
       ? Effect.succeed(false)

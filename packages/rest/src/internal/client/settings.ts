@@ -2,6 +2,7 @@ import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
+import { authTypeOf } from "../../private/authTypeOf.js"
 
 export type Properties = Readonly<Record<string, string>>
 
@@ -69,8 +70,7 @@ const count = (properties: Properties, name: string, fallback: number): Either.E
 
 export const settingsOf = (properties: Properties): Either.Either<Settings, Invalid | Unsupported> =>
   Either.gen(function* () {
-    const isSigned = properties["rest.sigv4-enabled"]?.toLowerCase() === "true"
-    const type = isSigned ? "sigv4" : (properties["rest.auth.type"]?.toLowerCase() ?? "oauth2")
+    const type = authTypeOf(properties)
     const authType = authTypes.find((known) => known === type)
     if (authType === undefined) {
       return yield* Either.left(
