@@ -26,6 +26,14 @@ const setUp = run(`CREATE TABLE t (k INT, i INT, l BIGINT, s TEXT, d DATE, ts TI
 
 const day = (k) => `2024-01-0${k + 1}`
 
+it(
+  "a text that ran with its values is refused without them",
+  inLake(function* () {
+    expect(yield* cells(sql`SELECT ${1}`)).toEqual([[1]])
+    expect(yield* failure("SELECT $1")).toMatch(/this parameter has no value/)
+  })
+)
+
 describe("a statement with parameters", () => {
   // A condition for the value k, and the most files that it may leave when k is 2.
   const compiledOnce = [

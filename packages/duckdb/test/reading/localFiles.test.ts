@@ -11,7 +11,8 @@ import { thresholds } from "../../src/internal/limits.js"
 import { cells, failure, lakeWith, load, modes, run } from "../harness.js"
 import { commit, parquet, withFooter } from "./files.js"
 
-const temporaryDirectory = mkdtempSync(join(tmpdir(), "copies-"))
+// DuckDB would take this folder's name for the value of a column.
+const temporaryDirectory = mkdtempSync(join(tmpdir(), "k=copies-"))
 afterAll(() => rmSync(temporaryDirectory, { recursive: true, force: true }))
 
 const inLake = lakeWith({ temporaryDirectory, cacheBytes: 1_000_000, [thresholds]: { requestBytes: 10_000 } })

@@ -113,7 +113,7 @@ export const NewTable = Schema.Struct({
   properties: optional(Json.StringMap)
 })
 
-export const StorageCredential = Schema.Struct({ prefix: Schema.String, config: Config })
+const StorageCredential = Schema.Struct({ prefix: Schema.String, config: Config })
 export const Credentials = Schema.Struct({ "storage-credentials": list(StorageCredential) })
 
 export const LoadedTable = Schema.Struct({
