@@ -5,7 +5,9 @@ import * as Stream from "effect/Stream"
 import type { NoInfer } from "effect/Types"
 import * as Batch from "./Batch.js"
 import { collect } from "./internal/collect.js"
+import { callback, check, flag, type Rules } from "./internal/options.js"
 import { toReadError } from "./internal/readError.js"
+import { summary } from "./internal/write/rules.js"
 import * as Rows from "./private/Rows.js"
 import { type Options, QueryEngine, type Result, type WriteResult } from "./QueryEngine.js"
 import type { QueryError, ReadError } from "./QueryError.js"
@@ -57,14 +59,19 @@ export interface Outcome {
   readonly write: WriteResult | undefined
 }
 
+/** A misspelt `readOnly` would let a write through. */
+const rules: Rules<Options> = { readOnly: flag, isCollected: flag, summary, onProgress: callback }
+
 /** Runs statements of any kind, separated by `;`. */
 export const execute = (
   statement: Statement,
   options?: Options
 ): Effect.Effect<Outcome, QueryError, QueryEngine | Session> =>
-  started(statement, { ...options, isCollected: true }, ({ batches, write }) =>
-    Effect.map(
-      collect(batches, (batch) => Effect.succeed(Batch.toRows(batch))),
-      (collected) => ({ rows: collected, write })
+  Effect.flatMap(check("Query.execute", rules, options), () =>
+    started(statement, { ...options, isCollected: true }, ({ batches, write }) =>
+      Effect.map(
+        collect(batches, (batch) => Effect.succeed(Batch.toRows(batch))),
+        (collected) => ({ rows: collected, write })
+      )
     )
   )

@@ -71,6 +71,8 @@ describe("scripts", () => {
       for (const text of ["DELETE FROM t", "WITH x AS (SELECT 1) DELETE FROM t", "SELECT 1; SELECT 2", "OPTIMIZE t"]) {
         expect(yield* failure(text, { readOnly: true })).toMatch(/read-only/)
       }
+      expect(yield* failure("DELETE FROM t", { readonly: true })).toMatch(/^Invalid.*no option "readonly"/)
+      expect(yield* failure("DELETE FROM t", { readOnly: null })).toMatch(/^Invalid.*true or false/)
       expect((yield* run("SELECT a FROM t;", { readOnly: true })).rows).toEqual([{ a: 1 }])
     })
   )

@@ -85,7 +85,8 @@ const unreachedBy = <R>(
 export const cutoffOf = ({ minAge = "3 days", allowRecent }: OrphanOptions): Effect.Effect<number, Invalid> =>
   Duration.lessThan(minAge, "1 day") && !allowRecent
     ? new Invalid({
-        reason: "A minimum age under 1 day could delete the files of a running write. Set allowRecent to accept that"
+        reason:
+          "A minimum age under 1 day could delete the files of a running write. Accept that with allowRecent, or FORCE in SQL"
       })
     : Effect.map(Clock.currentTimeMillis, (nowMs) => nowMs - Duration.toMillis(minAge))
 

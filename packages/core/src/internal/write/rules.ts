@@ -13,13 +13,12 @@ const where: Rule = {
 
 export const schema: Rule = { expected: "a Schema", accepts: Schema.isSchema }
 
-export const append: Rules<SnapshotOptions> = {
-  branch: text,
-  summary: {
-    expected: "an object of strings",
-    accepts: (value) => Predicate.isRecord(value) && Object.values(value).every(Predicate.isString)
-  }
+export const summary: Rule = {
+  expected: "an object of strings",
+  accepts: (value) => Predicate.isRecord(value) && Object.values(value).every(Predicate.isString)
 }
+
+export const append: Rules<SnapshotOptions> = { branch: text, summary }
 export const overwrite: Rules<TableWriter.OverwriteOptions> = { where, ...append }
 export const upsert: Rules<TableWriter.UpsertOptions> = { keys: listOf("column names", Predicate.isString), ...append }
 export const remove: Rules<TableWriter.FilterOptions> = { where: required(where), ...append }
