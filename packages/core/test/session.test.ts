@@ -182,12 +182,14 @@ describe("an effect's session", () => {
       const nobody = SessionContext.make({ sessionId: "inner" })
       const span = yield* Effect.log("outer").pipe(
         Effect.zipRight(Session.withSession(Effect.log("inner"), nobody)),
+        Effect.zipRight(Effect.exit(Session.withSession(Effect.fail("no"), nobody))),
+        Effect.zipRight(Effect.log("outer again")),
         Effect.zipRight(Effect.withSpan(Effect.currentSpan, "work")),
         asAlice,
         Effect.provide(Logger.replace(Logger.defaultLogger, logger))
       )
       const named = { "session.id": alice.sessionId, "session.identity": "alice" }
-      expect(lines).toEqual([named, { "session.id": "inner", "session.identity": "" }])
+      expect(lines).toEqual([named, { "session.id": "inner", "session.identity": "" }, named])
       expect(Object.fromEntries(span.attributes)).toEqual(named)
     })
   )

@@ -270,6 +270,17 @@ describe("commits", () => {
     expect((yield* catalog.loadTable(id("t"))).metadataLocation).toBe(elsewhere.metadataLocation)
   })
 
+  test("sees at once what another process has done to a table that it has loaded", function* (warehouse) {
+    const [{ catalog }, { catalog: other }] = [yield* open({ warehouse }), yield* open({ warehouse })]
+    expect(yield* catalog.tableExists(id("t"))).toBe(false)
+    yield* other.createTable(id("t"), { schema })
+    expect((yield* catalog.loadTable(id("t"))).metadata.properties.n).toBeUndefined()
+    yield* other.updateTable(setProperties("t", { n: "1" }))
+    expect((yield* catalog.loadTable(id("t"))).metadata.properties.n).toBe("1")
+    yield* other.dropTable(id("t"))
+    expect(yield* failure(catalog.loadTable(id("t")))).toMatch(/^NoSuchTable/)
+  })
+
   test("loses nothing when processes start and commit at once", function* (warehouse) {
     const [racers, rounds] = [[1, 2, 3], 15]
     const start = (racer) =>

@@ -8,6 +8,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { afterAll, describe, expect, it } from "vitest"
 import { thresholds } from "../../src/internal/limits.js"
+import * as Footer from "../../src/internal/parquet/footer.js"
 import { cells, failure, lakeWith, load, modes, run } from "../harness.js"
 import { commit, parquet, withFooter } from "./files.js"
 
@@ -80,7 +81,30 @@ it(
   })
 )
 
+it(
+  "a file whose columns have the table's types in another order is read by their ids",
+  inLake(function* () {
+    yield* run("CREATE TABLE t (a INT, b INT)")
+    yield* commit(yield* parquet("SELECT 2 AS a, 1 AS b", "FIELD_IDS {a: 2, b: 1}"))
+    expect(yield* cells("FROM t")).toEqual([[1, 2]])
+  })
+)
+
 describe("a copy", () => {
+  it(
+    "names no bloom filter, since it holds none",
+    inLake(function* () {
+      yield* run("CREATE TABLE t (k INT)")
+      const file = yield* parquet(
+        "SELECT (range % 3)::INT AS k FROM range(999)",
+        "FIELD_IDS {k: 1}, WRITE_BLOOM_FILTER"
+      )
+      const { footer } = yield* Footer.read((yield* load("t")).files, file)
+      const copied = Footer.parse(Footer.endOfCopy(footer).subarray(0, -8), footer.start)
+      expect([footer.hasIndexes, copied.hasIndexes, copied.rowCount]).toEqual([true, false, 999])
+    })
+  )
+
   it(
     "is put together from the parts that it was fetched in",
     inLake(function* () {

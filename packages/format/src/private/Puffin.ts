@@ -1,8 +1,5 @@
-/** The file that holds deletion vectors and table statistics, as blobs with a footer that describes them. */
-import type { Either } from "effect/Either"
+/** Writes the file that holds deletion vectors. Reading one needs no footer, since its manifest says where it lies. */
 import * as Schema from "effect/Schema"
-import { type FormatError, Unsupported } from "../FormatError.js"
-import { attempt, Corrupt, orThrow } from "../internal/corrupt.js"
 import * as Json from "./Json.js"
 
 /** What the footer says of one blob. */
@@ -32,9 +29,6 @@ export interface NewBlob extends Omit<BlobMetadata, "offset" | "length"> {
 }
 
 const MAGIC = Buffer.from("PFA1")
-/** The payload's size, the flags and the magic. */
-const TAIL_BYTES = 12
-const COMPRESSED_FOOTER = 1
 
 const Properties = Schema.optional(Json.StringMap)
 
@@ -53,23 +47,6 @@ const FooterFromJson = Schema.Struct({
   ),
   properties: Properties
 })
-
-/** Reads the footer from a whole file, or from any tail of it that is long enough. */
-export const decodeFooter = (bytes: Uint8Array): Either<Footer, FormatError> =>
-  attempt("Puffin file", () => {
-    const file = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
-    const end = file.length - TAIL_BYTES
-    if (end < 0 || !MAGIC.equals(file.subarray(-MAGIC.length))) throw new Corrupt("it does not end with PFA1")
-
-    const start = end - file.readUInt32LE(end)
-    if (start < MAGIC.length || !MAGIC.equals(file.subarray(start - MAGIC.length, start))) {
-      throw new Corrupt("its footer does not start with PFA1")
-    }
-    if (file.readUInt8(end + 4) & COMPRESSED_FOOTER) throw new Unsupported({ feature: "a compressed Puffin footer" })
-
-    const json = orThrow(Json.parse(file.toString("utf8", start, end)))
-    return orThrow(Json.decode(FooterFromJson, "Puffin footer")(json))
-  })
 
 /** Lays blobs out in order, and says where each went. */
 export const encode = (blobs: ReadonlyArray<NewBlob>): { readonly bytes: Uint8Array; readonly footer: Footer } => {

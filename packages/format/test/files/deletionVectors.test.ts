@@ -1,5 +1,4 @@
 import * as DeletionVector from "@effect-iceberg/format/private/DeletionVector"
-import * as Puffin from "@effect-iceberg/format/private/Puffin"
 import * as Properties from "@effect-iceberg/testing/Properties"
 import * as Either from "effect/Either"
 import * as fc from "effect/FastCheck"
@@ -99,25 +98,20 @@ describe("Puffin files", () => {
   ])
 
   it("describe each vector in their footer", () => {
-    const footer = Either.getOrThrow(Puffin.decodeFooter(bytes))
-    expect(Buffer.from(bytes.subarray(0, 4)).toString()).toBe("PFA1")
+    const file = Buffer.from(bytes)
+    const start = file.length - 12 - file.readUInt32LE(file.length - 12)
+    const footer = JSON.parse(file.toString("utf8", start, file.length - 12))
+    const marks = [0, start - 4, file.length - 4].map((at) => file.toString("latin1", at, at + 4))
+    expect(marks).toEqual(["PFA1", "PFA1", "PFA1"])
     expect(footer.blobs[0]).toEqual({
       type: "deletion-vector-v1",
       fields: [2147483645],
-      snapshotId: -1n,
-      sequenceNumber: -1n,
+      "snapshot-id": -1,
+      "sequence-number": -1,
       offset: 4,
       length: blobs[0].length,
       properties: { "referenced-data-file": "s3://b/é.parquet", cardinality: "2" }
     })
     expect(footer.blobs[1].offset).toBe(4 + blobs[0].length)
-    expect(Either.getOrThrow(Puffin.decodeFooter(bytes.subarray(20)))).toEqual(footer)
-  })
-
-  it("are refused when cut, and by name when the footer is compressed", () => {
-    for (let length = 0; length < bytes.length; length++) {
-      expect(Puffin.decodeFooter(bytes.subarray(0, length)).left._tag).toBe("Malformed")
-    }
-    expect(Puffin.decodeFooter(bytes.with(-8, 1)).left.message).toBe("Not supported: a compressed Puffin footer")
   })
 })
