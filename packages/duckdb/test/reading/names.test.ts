@@ -81,6 +81,22 @@ describe("names", () => {
 
 describe("a view", () => {
   it(
+    "in another catalog finds a bare name beside itself, unless its maker has a namespace",
+    inLake(function* (n) {
+      const create = (name, query) => `CREATE VIEW other.${n}.${name} AS ${query}`
+      yield* run(`CREATE TABLE t AS SELECT 'default' AS place; CREATE SCHEMA other.${n};
+        CREATE TABLE other.${n}.t AS SELECT 'other' AS place; ${create("by_namespace", "FROM t")}`)
+      yield* inSession({})(run(`${create("bare", "FROM t")}; ${create("longer", `FROM ${n}.t`)}`))
+
+      const places = yield* Effect.forEach(["by_namespace", "bare", "longer"], (name) =>
+        cells(`FROM other.${n}.${name}`)
+      )
+      expect(places.flat(2)).toEqual(["default", "other", "default"])
+      expect(yield* inSession({})(failure(create("both", `FROM t UNION FROM ${n}.t`)))).toMatch(/name its catalog/)
+    })
+  )
+
+  it(
     "keeps its columns, and follows their types",
     inLake(function* () {
       yield* run(`CREATE TABLE t (f FLOAT, p STRUCT(a INT)); CREATE VIEW v AS FROM t;

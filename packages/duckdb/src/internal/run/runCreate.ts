@@ -3,6 +3,7 @@ import * as Action from "@effect-iceberg/core/Action"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Counts } from "@effect-iceberg/core/TableWriter"
 import { Unsupported } from "@effect-iceberg/format/FormatError"
+import type { Namespace } from "@effect-iceberg/format/Identifier"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as SortOrder from "@effect-iceberg/format/SortOrder"
 import * as TableSchema from "@effect-iceberg/format/TableSchema"
@@ -11,6 +12,7 @@ import type * as ViewMetadata from "@effect-iceberg/format/ViewMetadata"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { tableChanges } from "../analyze/functions.js"
 import * as Query from "../analyze/Query.js"
 import * as Tables from "../analyze/Tables.js"
 import type { TypedColumn } from "../driver/Driver.js"
@@ -119,11 +121,29 @@ const viewSql = Effect.fnUntraced(function* (
 })
 
 /** Short names in the view's query mean what they do in the session that made it, or else lie beside the view. */
+const viewDefaults = Effect.fnUntraced(function* (
+  run: Run,
+  query: string,
+  beside: { readonly catalog: string; readonly namespace: Namespace }
+) {
+  const { catalog, namespace } = run.tables.defaults
+  const own = { catalog, namespace: namespace ?? beside.namespace }
+  if (namespace !== undefined || catalog === beside.catalog) return own
+
+  // A view has one default catalog, and here a bare name needs another than `namespace.table` does.
+  const { tables } = yield* Query.inspect(run, query)
+  if (tables.every(({ length }) => length > 1)) return own
+  if (tables.every(([name, ...rest]) => rest.length !== 1 && name !== tableChanges)) return beside
+  return yield* invalid(
+    `The short names of this view could lie in ${catalog} or in ${beside.catalog}: have each name its catalog, or set the session's namespace property`
+  )
+})
+
 export const createView = (run: Run, statement: CreateView): Running<void> =>
   Effect.gen(function* () {
     const { catalog, identifier } = yield* locate(run, statement.view)
     const { names, properties, query } = statement
-    const defaults = { ...run.tables.defaults, namespace: run.tables.defaults.namespace ?? identifier.namespace }
+    const defaults = yield* viewDefaults(run, query, { catalog: catalog.name, namespace: identifier.namespace })
     const context = { ...run, tables: Tables.make(run.catalogs, defaults) }
     const described = yield* Query.describe(context, { text: query, parameters: [] })
     const schema = yield* schemaOf(yield* fromQuery(described, names), [])
