@@ -1,6 +1,6 @@
 import { Query, Session, SessionContext, sql } from "@effect-iceberg/core"
 import { Lakehouse, Recorder } from "@effect-iceberg/testing"
-import { Effect, Fiber, Stream } from "effect"
+import { Effect, Fiber, ManagedRuntime, Stream } from "effect"
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
@@ -146,3 +146,14 @@ describe("a runaway query", () => {
     })
   )
 })
+
+it("closing the engine stops its statements, and fails them", async () => {
+  const runtime = ManagedRuntime.make(Lakehouse.layer)
+  const start = (effect) => runtime.runPromise(inSession({ namespace: "n" })(effect))
+  await start(run(sql`CREATE SCHEMA n; CREATE TABLE t AS SELECT 1 AS k`))
+  const long = sql`SELECT count(*) FROM t, range(20000000000) WHERE hash(range + k) = 0`
+  const failures = [long, sql`INSERT INTO t ${long}`].map((statement) => start(failure(statement)))
+  await start(Effect.sleep(200))
+  await runtime.dispose()
+  expect(await Promise.all(failures)).toEqual(Array(2).fill(expect.stringMatching(/The engine was closed/)))
+}, 10_000)

@@ -97,7 +97,7 @@ describe("a copy", () => {
       yield* run("CREATE TABLE t (k INT)")
       const file = yield* parquet(
         "SELECT (range % 3)::INT AS k FROM range(999)",
-        "FIELD_IDS {k: 1}, WRITE_BLOOM_FILTER"
+        "FIELD_IDS {k: 1}, WRITE_BLOOM_FILTER true"
       )
       const { footer } = yield* Footer.read((yield* load("t")).files, file)
       const copied = Footer.parse(Footer.endOfCopy(footer).subarray(0, -8), footer.start)

@@ -29,6 +29,8 @@ export interface Pool {
   readonly places: Places.Places
   /** For a statement that has a place. */
   readonly take: (isolation: Isolation) => Slot
+  /** Has `end` called before the pool closes, or at once if it has. The result withdraws it. */
+  readonly onClose: (end: () => Promise<void>) => () => void
 }
 
 interface Pooled extends Slot {
@@ -141,6 +143,14 @@ export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<
       return idle.splice(best, 1)[0]?.slot ?? makeSlot(join(root, `engine-${opened++}`), limits, keep)
     }
 
+    // Closing a runtime interrupts no fiber, and a statement that went on would keep the process from ending.
+    const endings = new Set<() => Promise<void>>()
+    const onClose: Pool["onClose"] = (end) => {
+      if (isClosed) void end()
+      else endings.add(end)
+      return () => void endings.delete(end)
+    }
+
     const trimming = setInterval(() => {
       for (const spare of idle.filter(({ slot }) => slot.has("process")).slice(0, -1)) {
         if (performance.now() - spare.since < idleChildMs) continue
@@ -152,7 +162,9 @@ export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<
     yield* Effect.addFinalizer(() => {
       isClosed = true
       clearInterval(trimming)
-      return Effect.promise(() => Promise.all(idle.splice(0).map(({ slot }) => slot.close())))
+      return Effect.promise(() =>
+        Promise.all([...Array.from(endings, (end) => end()), ...idle.splice(0).map(({ slot }) => slot.close())])
+      )
     })
 
     // The first statement should not wait for an instance.
@@ -163,5 +175,5 @@ export const make = (temporaryDirectory: string, limits: Limits): Effect.Effect<
       await slot.release(false)
     }).pipe(Effect.uninterruptible)
 
-    return { root, places, take }
+    return { root, places, take, onClose }
   })

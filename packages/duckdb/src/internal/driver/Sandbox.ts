@@ -2,7 +2,7 @@
 import * as Batch from "@effect-iceberg/core/Batch"
 import * as Callers from "@effect-iceberg/core/private/Callers"
 import * as Results from "@effect-iceberg/core/private/Results"
-import { InvalidStatement, LimitExceeded } from "@effect-iceberg/core/QueryError"
+import { ExecutionFailure, InvalidStatement, LimitExceeded } from "@effect-iceberg/core/QueryError"
 import * as Session from "@effect-iceberg/core/Session"
 import type { Parameter } from "@effect-iceberg/core/Sql"
 import * as Chunk from "effect/Chunk"
@@ -286,13 +286,14 @@ export const make = (pool: Pool, limits: Limits, purpose: Purpose): Effect.Effec
       const lease = new Lease(pool, { caller, depth: waiting.length, isPaced: purpose.isPaced }, isolation, timezone)
       // It also frees the instance of a result that nobody reads.
       const timer = setTimeout(() => void lease.end(tooLong()), Math.min(limits.timeMs, longestTimerMs))
+      const withdraw = pool.onClose(() => lease.end(new ExecutionFailure({ reason: "The engine was closed" })))
       const sandbox = sandboxOf(lease, pool, limits, purpose, timezone)
-      return [{ lease, sandbox, timer }, [...earlier.filter(({ isOver }) => !isOver), lease]]
+      return [{ lease, sandbox, timer, withdraw }, [...earlier.filter(({ isOver }) => !isOver), lease]]
     })
   )
-  const held = Effect.acquireRelease(acquire, ({ lease, timer }) => {
+  const held = Effect.acquireRelease(acquire, ({ lease, timer, withdraw }) => {
     clearTimeout(timer)
-    return Effect.promise(() => lease.end(closed))
+    return Effect.promise(() => lease.end(closed).finally(withdraw))
   })
   return Effect.map(held, ({ sandbox }) => sandbox)
 }
