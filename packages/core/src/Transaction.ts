@@ -8,7 +8,7 @@ import type { CommitError } from "./CommitError.js"
 import { BindingId } from "./internal/binding.js"
 import * as Loop from "./internal/commit/loop.js"
 import * as State from "./internal/commit/state.js"
-import { inParallel } from "./private/inParallel.js"
+import { traverse } from "./private/traverse.js"
 import type { Session } from "./Session.js"
 import { checkOwner, type Table } from "./Table.js"
 
@@ -57,7 +57,7 @@ export const commitAll = Effect.fnUntraced(function* <R>(
 ): Effect.fn.Return<ReadonlyArray<Committed<R>>, CommitError, R> {
   const tables = transactions.map((transaction) => transaction.base)
   if (tables.length === 0) return []
-  yield* inParallel(tables, checkOwner, 1)
+  yield* traverse(tables, checkOwner)
   if (new Set(tables.map((table) => table[BindingId].backend)).size > 1) {
     return yield* new Invalid({ reason: "One commit cannot span several catalogs" })
   }
@@ -65,7 +65,7 @@ export const commitAll = Effect.fnUntraced(function* <R>(
     return yield* new Invalid({ reason: "One commit cannot hold two transactions on the same table" })
   }
 
-  const pending = yield* inParallel(transactions, State.seal, 1)
+  const pending = yield* traverse(transactions, State.seal)
   return (yield* Loop.commitAll(pending)).map(toCommitted)
 })
 

@@ -7,7 +7,7 @@ import type { CatalogBackend, LoadedTable, Operations } from "../CatalogBackend.
 import type { CatalogError } from "../CatalogError.js"
 import type * as FileIO from "../FileIO.js"
 import * as Middleware from "../Middleware.js"
-import { inParallel } from "../private/inParallel.js"
+import { traverse } from "../private/traverse.js"
 import * as Removals from "../private/Removals.js"
 import type { ScanPlanner } from "../ScanPlanner.js"
 import type { Table } from "../Table.js"
@@ -94,7 +94,7 @@ export const makeService = <R>(parts: Parts<R>): CatalogService<R> => {
   const loadTables: CatalogService<R>["loadTables"] = (names) => {
     const identifiers = names.map(Identifier.from)
     if (backend.loadTables === undefined || identifiers.length < 2) {
-      return inParallel(identifiers, (name) => Effect.either(loadTable(name)), concurrentLoads)
+      return traverse(identifiers, (name) => Effect.either(loadTable(name)), concurrentLoads)
     }
     return Effect.flatMap(backend.loadTables(identifiers), (results) =>
       Effect.forEach(Arr.zip(identifiers, results), ([identifier, result]) =>

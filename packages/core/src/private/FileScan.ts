@@ -12,7 +12,7 @@ import * as Spans from "./Spans.js"
 import type { Options, Plan, Report, Task } from "../Scan.js"
 import type { Table } from "../Table.js"
 import * as Telemetry from "../Telemetry.js"
-import { inParallel } from "./inParallel.js"
+import { traverse } from "./traverse.js"
 
 const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
   items.reduce((total, item) => total + count(item), 0)
@@ -60,7 +60,7 @@ const planWhole = Effect.fnUntraced(function* <R>(
     }
   }
   const planner = yield* makePlanner(table, options)
-  const planned = yield* inParallel(
+  const planned = yield* traverse(
     planner.manifests,
     (one) => planner.planManifest(one),
     concurrencyFor(table, planner.manifests)
@@ -122,7 +122,7 @@ export const first = <R>(
     const { manifests, planManifest } = yield* makePlanner(table, options)
     for (const wave of wavesOf(manifests)) {
       if (missing <= 0) break
-      const planned = yield* inParallel(wave, (one) => planManifest(one, missing), concurrencyFor(table, wave))
+      const planned = yield* traverse(wave, (one) => planManifest(one, missing), concurrencyFor(table, wave))
       for (const task of planned.flatMap((manifest) => manifest.tasks)) if (!take(task)) break
     }
     return found

@@ -1,6 +1,6 @@
 /** The one way that an entry comes to point to a metadata file: plan, write the files, swap, and plan again on a loss. */
 import { type CatalogError, CommitConflict, CommitStateUnknown } from "@effect-iceberg/core/CatalogError"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import * as Identifier from "@effect-iceberg/format/Identifier"
 import * as TableProperties from "@effect-iceberg/format/TableProperties"
 import type { SqlError } from "@effect/sql/SqlError"
@@ -128,7 +128,7 @@ const swapAll = <M extends Metadata>(
   // The usual commit, to one table that stays where it is, waits for no other table's.
   const standsAlone = entries.length === 1 && !entries.some(moves)
   let mayHaveCommitted = false
-  const points = inParallel(entries, (entry) => point(env, kind, entry), 1)
+  const points = traverse(entries, (entry) => point(env, kind, entry))
   const swaps = Effect.map(standsAlone ? points : Effect.zipRight(lock(env.sql), points), () => {
     mayHaveCommitted = true
   })
@@ -143,10 +143,8 @@ const attempt = Effect.fnUntraced(function* <M extends Metadata>(
   changes: ReadonlyArray<Change<M>>
 ): Effect.fn.Return<ReadonlyArray<Rows.Entry<M>>, CatalogError | SqlError | LostSwap> {
   const { metadataFiles } = env
-  const plans = yield* inParallel(
-    changes,
-    ({ identifier, plan }) => Effect.map(plan, (planned): Planned<M> => ({ identifier, ...planned })),
-    1
+  const plans = yield* traverse(changes, ({ identifier, plan }) =>
+    Effect.map(plan, (planned): Planned<M> => ({ identifier, ...planned }))
   )
   const newFiles: Array<Written<M>> = []
   const write = (plan: Planned<M>): Result<Written<M>> =>
@@ -161,7 +159,7 @@ const attempt = Effect.fnUntraced(function* <M extends Metadata>(
   )
 
   const entries = yield* Effect.uninterruptibleMask((restore) =>
-    restore(inParallel(plans, write, 8)).pipe(
+    restore(traverse(plans, write, 8)).pipe(
       Effect.onError(() => discardNew),
       Effect.tap((entries) =>
         Effect.tapError(swapAll(env, kind, entries), (error) =>

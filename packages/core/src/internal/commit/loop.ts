@@ -5,7 +5,7 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { CommitError } from "../../CommitError.js"
-import { inParallel } from "../../private/inParallel.js"
+import { traverse } from "../../private/traverse.js"
 import { refresh, type Table } from "../../Table.js"
 import * as Telemetry from "../../Telemetry.js"
 import { BindingId } from "../binding.js"
@@ -55,7 +55,7 @@ export const commitAll = <R>(
       })
 
     const tryOnce = Effect.gen(function* () {
-      const tables = yield* inParallel(bases, latest, bases.length)
+      const tables = yield* traverse(bases, latest, bases.length)
       stateTried = tables.map((table) => table.metadataLocation).join()
       // A copy of the refused request may have been slower than the refusal.
       if (refused !== undefined && !bases.some(isStaged)) {
@@ -63,7 +63,7 @@ export const commitAll = <R>(
         if (outcome !== undefined && Either.isRight(outcome)) return land(refused, outcome.right)
       }
 
-      const attempt = yield* inParallel(Arr.zip(transactions, tables), (pair) => propose(...pair), bases.length)
+      const attempt = yield* traverse(Arr.zip(transactions, tables), (pair) => propose(...pair), bases.length)
       if (attempt.every(({ updates }) => updates.length === 0)) return land(attempt, tables)
       if (transactions.some(({ workspace }) => workspace.closed)) {
         return yield* new Invalid({ reason: "The transaction's scope closed before its commit was sent" })

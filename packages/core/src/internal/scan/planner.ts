@@ -8,7 +8,7 @@ import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { CatalogError } from "../../CatalogError.js"
-import { inParallel } from "../../private/inParallel.js"
+import { traverse } from "../../private/traverse.js"
 import type { Options, Task } from "../../Scan.js"
 import { checkOwner, type Table } from "../../Table.js"
 import * as DeleteIndex from "../manifests/DeleteIndex.js"
@@ -124,7 +124,7 @@ export const makePlanner = Effect.fnUntraced(function* <R>(
   )
   const kept = new Set([...manifests, ...deleteManifests])
 
-  const deleteEntries = yield* inParallel(
+  const deleteEntries = yield* traverse(
     deleteManifests,
     (manifest) => readEntries(table, manifest, { statuses: live, ...pruner.filtersFor(manifest) }),
     concurrency

@@ -1,6 +1,6 @@
 /** A query's way to DuckDB: its names are bound, it is planned over stubs, and its relations are opened. */
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import { alwaysFalse } from "@effect-iceberg/format/Expression"
@@ -110,7 +110,7 @@ const openOne = <R>(context: Context<R>, analysis: Analysis<R>, relation: Relati
 
 /** Fetches what the query needs of each relation. It lasts as long as the sandbox. */
 export const open = <R>(context: Context<R>, analysis: Analysis<R>): Querying<ReadonlyArray<Opened<R>>, R> =>
-  inParallel([...analysis.binding.stubs.keys()], (relation) => openOne(context, analysis, relation), 8)
+  traverse([...analysis.binding.stubs.keys()], (relation) => openOne(context, analysis, relation), 8)
 
 /** Puts each relation into a temporary view, and gives the query over those. */
 export const overViews = <R>(

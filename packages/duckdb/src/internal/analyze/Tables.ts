@@ -2,7 +2,7 @@
 import type * as Catalogs from "@effect-iceberg/core/Catalogs"
 import { NoSuchTable } from "@effect-iceberg/core/CatalogError"
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import * as Resolution from "@effect-iceberg/core/private/Resolution"
 import { InvalidStatement, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Reference from "@effect-iceberg/core/Reference"
@@ -77,7 +77,7 @@ export const make = (
   const loadMissing = (wanted: ReadonlyArray<Wanted>): Resolving<unknown> => {
     const missing = new Map(wanted.filter(({ key }) => !known.has(key) && !held(key)).map((one) => [one.key, one]))
     const byCatalog = Arr.groupBy(missing.values(), ({ catalog }) => JSON.stringify(catalog))
-    return inParallel(Object.values(byCatalog), load, Resolution.concurrency)
+    return traverse(Object.values(byCatalog), load, Resolution.concurrency)
   }
 
   const find = ({ identifier, isMetadata, key }: Wanted): Resolving<Resolved<Session>> => {
@@ -92,7 +92,7 @@ export const make = (
   const resolve: Tables["resolve"] = (names) =>
     Effect.suspend(() => {
       const wanted = names.map(wantedFor)
-      return Effect.flatMap(loadMissing(wanted), () => inParallel(wanted, find, 1))
+      return Effect.flatMap(loadMissing(wanted), () => traverse(wanted, find))
     })
 
   return {

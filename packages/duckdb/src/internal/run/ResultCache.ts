@@ -1,6 +1,6 @@
 /** The results of repeated queries. Snapshots never change, so an entry is exact for as long as its key can be made. */
 import type { Batch, Column } from "@effect-iceberg/core/Batch"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import * as Results from "@effect-iceberg/core/private/Results"
 import type { Result } from "@effect-iceberg/core/QueryEngine"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
@@ -70,7 +70,7 @@ const keyOf = (
   parameters: ReadonlyArray<Parameter>,
   timezone: string
 ): Asking<string | undefined> =>
-  Effect.flatMap(inParallel(tables, TableScan.resultKey, 1), (snapshots) =>
+  Effect.flatMap(traverse(tables, TableScan.resultKey), (snapshots) =>
     attempt(() => {
       if (snapshots.includes(undefined)) return undefined
       const values = segments.filter((segment) => typeof segment === "number").map((at) => parameters[at - 1] ?? null)
@@ -81,7 +81,7 @@ const keyOf = (
 /** Fails unless this caller may read each file. Two callers get the same digest only if storage treats them alike. */
 const grantOf = (tables: Tables, locations: Entry["locations"]): Asking<string> =>
   Effect.map(
-    inParallel(Arr.zip(tables, locations), ([{ table }, own]) => inParallel(own, table.files.locate, 1), 1),
+    traverse(Arr.zip(tables, locations), ([{ table }, own]) => traverse(own, table.files.locate)),
     (located) => digestOf(located.flat().map(({ cacheKey }) => cacheKey))
   )
 

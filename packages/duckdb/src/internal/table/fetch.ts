@@ -1,6 +1,6 @@
 /** Brings Parquet files into a sandbox: a link to a local one, and only the needed chunks of any other. */
 import type { Files } from "@effect-iceberg/core/FileIO"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import { ExecutionFailure, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import * as Telemetry from "@effect-iceberg/core/Telemetry"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
@@ -62,7 +62,7 @@ const find = <R>(
   wanted: ReadonlyArray<DataFile>
 ): Effect.Effect<ReadonlyArray<Found>, QueryError, R> =>
   Effect.flatMap(
-    inParallel(wanted, ({ location }) => files.locate(location), 1),
+    traverse(wanted, ({ location }) => files.locate(location)),
     (located) => {
       const found: Array<Found> = []
       const reads = located.flatMap(({ cacheKey, localPath }, index) => {

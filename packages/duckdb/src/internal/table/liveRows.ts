@@ -1,5 +1,5 @@
 /** The rows of some tasks that no delete has removed, as SQL over files in a sandbox. */
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import type { Table } from "@effect-iceberg/core/Table"
@@ -78,7 +78,7 @@ export const liveRows = <R>(
   projection: Projection
 ): Effect.Effect<string, QueryError, R> =>
   Effect.map(
-    inParallel(Deletes.groups(table, tasks), (some) => rowsOf(reader, table, some, projection), 1),
+    traverse(Deletes.groups(table, tasks), (some) => rowsOf(reader, table, some, projection)),
     (parts) =>
       parts.filter((sql) => sql !== undefined).join(" UNION ALL ") ||
       empty(projection.schema, projection.metadataColumns)

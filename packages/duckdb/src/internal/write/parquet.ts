@@ -1,7 +1,7 @@
 /** Has DuckDB write Parquet files, and moves each into the table's storage. */
 import type { Row } from "@effect-iceberg/core/Batch"
 import * as FileLocation from "@effect-iceberg/core/FileLocation"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import { withSpan } from "@effect-iceberg/core/private/Spans"
 import { ExecutionFailure, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
@@ -173,8 +173,8 @@ const storeAll = Effect.fnUntraced(function* <R>(
 ) {
   const files: Array<DataFile> = []
   for (const some of Arr.chunksOf(paths, concurrentUploads)) {
-    const finished = yield* inParallel(some, (path) => inspect(sink, output, path, isBusy), 1)
-    files.push(...(yield* inParallel(finished.flat(), (one) => store(sink, output, one), concurrentUploads)))
+    const finished = yield* traverse(some, (path) => inspect(sink, output, path, isBusy))
+    files.push(...(yield* traverse(finished.flat(), (one) => store(sink, output, one), concurrentUploads)))
   }
   return files
 })

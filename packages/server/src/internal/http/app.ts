@@ -1,6 +1,6 @@
 /** The way of a request: route, token, scope, body, limits, session, catalog, log. */
 import { Forbidden, Unauthenticated } from "@effect-iceberg/core/CatalogError"
-import { inParallel } from "@effect-iceberg/core/private/inParallel"
+import { traverse } from "@effect-iceberg/core/private/traverse"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
 import * as Protocol from "@effect-iceberg/rest/private/Protocol"
@@ -139,13 +139,10 @@ export const make = ({ admin, auth, maxBodyBytes, publicUrl, services, sql }: Pa
       key === undefined || replay === undefined
         ? run
         : once({ key, identity, request: `${name} ${request.url} ${body}`, run, replay, keepsReply })
-    const permitted = inParallel(
-      targets,
-      (target) =>
-        scope === "table:write"
-          ? authorizeWrite(call, target, name === "updateTable" || name === "updateTables")
-          : authorize(call, target),
-      1
+    const permitted = traverse(targets, (target) =>
+      scope === "table:write"
+        ? authorizeWrite(call, target, name === "updateTable" || name === "updateTables")
+        : authorize(call, target)
     )
     return yield* Session.withSession(Effect.zipRight(permitted, perform), session)
   })

@@ -2,10 +2,10 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 
 /** `Effect.forEach`, for paths where there is mostly one item, whose own work may cost less than a loop or a fiber. */
-export const inParallel = <A, B, E, R>(
+export const traverse = <A, B, E, R>(
   items: ReadonlyArray<A>,
   run: (item: A) => Effect.Effect<B, E, R>,
-  concurrency: number
+  concurrency: number = 1
 ): Effect.Effect<ReadonlyArray<B>, E, R> => {
   if (!Arr.isNonEmptyReadonlyArray(items)) return Effect.succeed([])
   return items.length === 1
