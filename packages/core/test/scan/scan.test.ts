@@ -1,5 +1,6 @@
 import * as MetadataTable from "@effect-iceberg/core/MetadataTable"
 import * as PortableScan from "@effect-iceberg/core/PortableScan"
+import * as FileScan from "@effect-iceberg/core/private/FileScan"
 import * as Scan from "@effect-iceberg/core/Scan"
 import * as Session from "@effect-iceberg/core/Session"
 import * as SessionContext from "@effect-iceberg/core/SessionContext"
@@ -172,6 +173,24 @@ describe("the manifest cache", () => {
     Object.assign(lake, { denied: false, scope: "second" })
     await plan(lake)
     expect(lake.reads).toHaveLength(4)
+  })
+
+  it("never takes the first blocks of a manifest, which a small limit reads, for all of it", async () => {
+    const all = Array.from({ length: 300 }, (_, at) => `${at}`.padEnd(10_000, "x"))
+    const manyBlocks = () => new Lake().commit([all.map((location) => dataFile(location))])
+    const first = async (lake, rows) =>
+      (await lake.run((table) => FileScan.first(table, {}, rows))).map((task) => task.file.location)
+
+    for (const more of [(lake) => locations(lake), (lake) => first(lake, 3000), (lake) => first(lake, 9000)]) {
+      const lake = manyBlocks()
+      expect(await first(lake, 11)).toEqual(all.slice(0, 2))
+      expect(await first(lake, 500)).toEqual(all.slice(0, 50))
+      expect(lake.reads).toEqual(["list1", "m1-0"])
+      expect(await more(lake)).toEqual(all)
+      expect(await first(lake, 1)).toEqual(all.slice(0, 1))
+      expect(lake.reads).toEqual(["list1", "m1-0", "m1-0"])
+    }
+    expect(await first(manyBlocks(), 2500)).toEqual(all.slice(0, 250))
   })
 
   it("keeps nothing beyond its size", async () => {

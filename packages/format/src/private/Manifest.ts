@@ -66,28 +66,39 @@ export interface Index {
   readonly fileLength: number
   /** From the file's header, for the early tables that have no manifest list. */
   readonly specId: number | undefined
+  /** False if it has only the first entries. */
+  readonly isWhole: boolean
   readonly select: (options: SelectOptions) => Either.Either<Selection, FormatError>
 }
 
 const makeIndex = (container: Container.Container, fileLength: number, what: string): Index => {
   const records = indexEntries(container)
+  const { count } = container
   const specId = Number(container.metadata.get("partition-spec-id"))
   return {
     byteSize: records.byteSize,
     fileLength,
     specId: Number.isInteger(specId) ? specId : undefined,
+    isWhole: records.count === count,
     select: (options) =>
       attempt(what, () => {
-        checkWhole(options.manifest, fileLength, records.count)
+        checkWhole(options.manifest, fileLength, count)
         return selectEntries(records, options)
       })
   }
 }
 
-/** Prepares a manifest for selection, and inflates it off the main thread. `location` names it in errors. */
-export const index = (bytes: Uint8Array, location: string): Effect.Effect<Index, FormatError> =>
+/**
+ * Prepares a manifest for selection, and inflates it off the main thread. `location` names it in errors. The entries
+ * beyond the first `wanted` may be left out.
+ */
+export const index = (
+  bytes: Uint8Array,
+  location: string,
+  wanted: number = Infinity
+): Effect.Effect<Index, FormatError> =>
   Effect.tryPromise(async () =>
-    makeIndex(await Container.readInThreadPool(bytes), bytes.length, `manifest ${location}`)
+    makeIndex(await Container.readInThreadPool(bytes, wanted), bytes.length, `manifest ${location}`)
   ).pipe(Effect.mapError((thrown) => toFormatError(`manifest ${location}`, thrown.error)))
 
 /** Decodes every entry in full. */

@@ -4,6 +4,7 @@ import * as Manifest from "@effect-iceberg/format/private/Manifest"
 import * as ManifestList from "@effect-iceberg/format/private/ManifestList"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
 import type { CatalogError } from "../../CatalogError.js"
 import type { Table } from "../../Table.js"
@@ -63,35 +64,41 @@ export const concurrencyFor = <R>(table: Table<R>, manifests: ReadonlyArray<Mani
   )
 
 /** `locate` comes first, on a hit too: it checks the session, and that the caller was granted this file. */
-const cached = <R, A, Entry extends { readonly size: number }>(
+const cached = <R, Entry extends { readonly size: number }>(
   table: Table<R>,
   location: string,
-  Entry: new (value: A) => Entry,
-  decode: (bytes: Uint8Array) => Effect.Effect<A, CatalogError>,
+  serves: (found: unknown) => found is Entry,
+  decode: (bytes: Uint8Array) => Effect.Effect<Entry, CatalogError>,
   manifest?: ManifestFile
 ): Effect.Effect<Entry, CatalogError, R> =>
   Effect.flatMap(table.files.locate(location), ({ cacheKey }) => {
     const { cache } = table[BindingId]
     if (manifest !== undefined) lastKeys.set(manifest, cacheKey)
     const found = cache.get(cacheKey)
-    if (found instanceof Entry) return Effect.succeed(found)
+    if (serves(found)) return Effect.succeed(found)
 
-    return Effect.map(Effect.flatMap(table.files.read(location), decode), (value) => {
-      const entry = new Entry(value)
+    return Effect.map(Effect.flatMap(table.files.read(location), decode), (entry) => {
       cache.set(cacheKey, entry, { size: entry.size })
       return entry
     })
   })
 
+/** Enough for most limits, and quick to index. */
+const firstEntries = 32
+
+/** Unless it `needsAll`, the index may have only the first entries. */
 const open = <R>(
   table: Table<R>,
   location: string,
+  needsAll: boolean,
   manifest?: ManifestFile
-): Effect.Effect<Manifest.Index, CatalogError, R> =>
-  Effect.map(
-    cached(table, location, CachedIndex, (bytes) => Manifest.index(bytes, location), manifest),
-    (entry) => entry.index
-  )
+): Effect.Effect<Manifest.Index, CatalogError, R> => {
+  const serves = (found: unknown): found is CachedIndex =>
+    found instanceof CachedIndex && (found.index.isWhole || !needsAll)
+  const decode = (bytes: Uint8Array): Effect.Effect<CachedIndex, CatalogError> =>
+    Effect.map(Manifest.index(bytes, location, needsAll ? Infinity : firstEntries), (index) => new CachedIndex(index))
+  return Effect.map(cached(table, location, serves, decode, manifest), (entry) => entry.index)
+}
 
 const remember = <R>(
   table: Table<R>,
@@ -127,13 +134,14 @@ export const selectEntries = Effect.fnUntraced(function* <R>(
 ): Effect.fn.Return<Manifest.Selection, CatalogError, R> {
   if (manifest.keyMetadata?.length) return yield* new Unsupported({ feature: "encryption" })
   const spec = yield* specOf(table.metadata, manifest.specId)
-  const index = yield* open(table, manifest.location, manifest)
-  return yield* index.select({
-    manifest,
-    spec,
-    ...options,
-    schema: schemaForSpec(table.metadata, spec, options.schema)
-  })
+  const wanted = { manifest, spec, ...options, schema: schemaForSpec(table.metadata, spec, options.schema) }
+
+  const { metricsFilter, rowLimit = Infinity } = options
+  const index = yield* open(table, manifest.location, rowLimit === Infinity || metricsFilter !== undefined, manifest)
+  const selection = yield* index.select(wanted)
+  if (index.isWhole || selection.entries.reduce((rows, { file }) => rows + file.recordCount, 0) >= rowLimit)
+    return selection
+  return yield* (yield* open(table, manifest.location, true, manifest)).select(wanted)
 })
 
 /** By default every entry, deleted ones too, with all its statistics. */
@@ -185,7 +193,7 @@ const describeUnlisted = <R>(
   snapshot: Snapshot,
   location: string
 ): Effect.Effect<ManifestFile, CatalogError, R> =>
-  Effect.flatMap(open(table, location), (index) =>
+  Effect.flatMap(open(table, location, true), (index) =>
     withCounts(table, {
       location,
       length: index.fileLength,
@@ -211,7 +219,12 @@ export const listManifests = Effect.fnUntraced(function* <R>(
     return yield* Effect.forEach(unlisted, (file) => describeUnlisted(table, snapshot, file), { concurrency })
   }
 
-  const { manifests } = yield* cached(table, location, CachedList, (bytes) => ManifestList.decode(bytes, location))
+  const { manifests } = yield* cached(
+    table,
+    location,
+    (found) => found instanceof CachedList,
+    (bytes) => Either.map(ManifestList.decode(bytes, location), (rows) => new CachedList(rows))
+  )
   // A list that was cut right after its header is valid Avro, and would pass for an empty table.
   if (manifests.length === 0 && Number(snapshot.summary["added-data-files"]) > 0) {
     return yield* new Malformed({ what: `manifest list ${location}`, reason: "it is empty, and its snapshot is not" })

@@ -18,6 +18,8 @@ export interface Container {
   readonly metadata: ReadonlyMap<string, string>
   readonly schema: AvroType.AvroRecord
   readonly blocks: ReadonlyArray<Block>
+  /** The records of the whole file. */
+  readonly count: number
 }
 
 const MAGIC = "Obj\x01"
@@ -56,7 +58,8 @@ const split = (bytes: Uint8Array): Container & { readonly codec: string } => {
   const sync = cursor.view(SYNC_BYTES)
 
   const blocks: Array<Block> = []
-  for (let records = 0; cursor.position < bytes.length;) {
+  let records = 0
+  while (cursor.position < bytes.length) {
     const count = cursor.number()
     const data = cursor.view()
     const syncAt = cursor.advance(SYNC_BYTES)
@@ -68,7 +71,7 @@ const split = (bytes: Uint8Array): Container & { readonly codec: string } => {
     if (count > 0) blocks.push({ count, data })
     else if (data.length > SYNC_BYTES) throw new Corrupt("a block has data and no records")
   }
-  return { metadata, schema, blocks, codec: metadata.get("avro.codec") ?? "null" }
+  return { metadata, schema, blocks, count: records, codec: metadata.get("avro.codec") ?? "null" }
 }
 
 export const read = (bytes: Uint8Array): Container => {
@@ -84,14 +87,16 @@ export const read = (bytes: Uint8Array): Container => {
   return { ...file, blocks }
 }
 
-/** Like `read`, but inflates large blocks off the main thread. */
-export const readInThreadPool = async (bytes: Uint8Array): Promise<Container> => {
+/** Like `read`, but inflates large blocks off the main thread, and only as many as hold the first `wanted` records. */
+export const readInThreadPool = async (bytes: Uint8Array, wanted: number): Promise<Container> => {
   const file = split(bytes)
   const decompress = codecNamed(file.codec)
   let allowance = MAX_DECOMPRESSED_BYTES
 
   const blocks: Array<Block> = []
   for (const block of file.blocks) {
+    if (wanted <= 0) break
+    wanted -= block.count
     const data =
       file.codec === "deflate" && block.data.length >= THREAD_POOL_BYTES
         ? await inflateInThreadPool(block.data, allowance)
