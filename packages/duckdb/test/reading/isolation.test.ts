@@ -111,13 +111,20 @@ describe("a limit", () => {
   )
 
   it(
-    "on tables, memory or time fails one statement, and the next one runs",
-    withEngine({ tables: 2, memoryBytes: 64 * 2 ** 20, spillBytes: 2 ** 20, timeout: "3 seconds" }, function* () {
+    "on tables or memory fails one statement, and the next one runs",
+    withEngine({ tables: 2, memoryBytes: 64 * 2 ** 20, spillBytes: 2 ** 20 }, function* () {
       yield* run("CREATE TABLE t AS SELECT 1 AS k")
       expect(yield* failure("FROM a, b, c")).toMatch(/^LimitExceeded.*2 tables/)
       expect(yield* failure("SELECT list(range) FROM range(100000000)")).toMatch(/^LimitExceeded.*memory/)
-      expect(yield* failure(endless)).toMatch(/^LimitExceeded.*3s/)
       expect(yield* cells("FROM t")).toEqual([[1]])
+    })
+  )
+
+  it(
+    "on time does too",
+    withEngine({ timeout: "1 second" }, function* () {
+      expect(yield* failure("SELECT sum(hash(range)) FROM range(1000000000000)")).toMatch(/^LimitExceeded.*1s/)
+      expect(yield* cells("SELECT 1")).toEqual([[1]])
     })
   )
 })
