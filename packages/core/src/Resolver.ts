@@ -10,6 +10,7 @@ import { ownedBySession } from "./internal/owner.js"
 import { makeProvider, resolved, type TableSource } from "./internal/provider.js"
 import * as MetadataTable from "./MetadataTable.js"
 import * as Resolution from "./private/Resolution.js"
+import { traverse } from "./private/traverse.js"
 import type { Provider } from "./Provider.js"
 import * as Reference from "./Reference.js"
 import * as Session from "./Session.js"
@@ -56,8 +57,6 @@ export const resolveAll = (
     const { catalog } = yield* defaults
     const all = Array.from(references)
     const names = new Set(all.map((reference) => reference.catalog ?? catalog))
-    const providers = yield* Effect.forEach(names, (name) => resolve(all, name), {
-      concurrency: Math.min(Resolution.concurrency, names.size)
-    })
+    const providers = yield* traverse([...names], (name) => resolve(all, name), Resolution.concurrency)
     return new Map(providers.map((provider) => [provider.catalogName, provider]))
   })

@@ -12,10 +12,8 @@ import * as Spans from "./Spans.js"
 import type { Options, Plan, Report, Task } from "../Scan.js"
 import type { Table } from "../Table.js"
 import * as Telemetry from "../Telemetry.js"
+import { sum } from "./sum.js"
 import { traverse } from "./traverse.js"
-
-const sum = <A>(items: ReadonlyArray<A>, count: (item: A) => number): number =>
-  items.reduce((total, item) => total + count(item), 0)
 
 const makeReport = <R>(
   planner: Pick<Planner<R>, "manifests" | "deleteManifests" | "pruned">,

@@ -3,6 +3,7 @@ import { Invalid, Unsupported } from "@effect-iceberg/format/FormatError"
 import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import { sum } from "../../private/sum.js"
 import { type Action, makeAction } from "../commit/action.js"
 import { isData, referencedBy, replacer } from "../commit/replace.js"
 import { headOf, type Options, snapshotStep } from "../commit/snapshot.js"
@@ -12,7 +13,7 @@ export interface FileRewrite extends Options {
   readonly removed: ReadonlyArray<DataFile>
 }
 
-const rowsIn = (files: ReadonlyArray<DataFile>): number => files.reduce((rows, file) => rows + file.recordCount, 0)
+const rowsIn = (files: ReadonlyArray<DataFile>): number => sum(files, (file) => file.recordCount)
 
 export const rewriteFiles = (rewrite: FileRewrite): Action =>
   makeAction("rewriteFiles", (origin) =>

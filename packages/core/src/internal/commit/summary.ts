@@ -4,6 +4,7 @@ import * as PartitionSpec from "@effect-iceberg/format/PartitionSpec"
 import type { Snapshot } from "@effect-iceberg/format/Snapshot"
 import * as TableMetadata from "@effect-iceberg/format/TableMetadata"
 import * as Arr from "effect/Array"
+import { sum } from "../../private/sum.js"
 import { partitionKey } from "../manifests/DeleteIndex.js"
 import { schemaForSpec } from "../manifests/specs.js"
 
@@ -47,15 +48,12 @@ export const reservedKeys: ReadonlySet<string> = new Set([
   ...measures.flatMap((measure) => [addedKey(measure), removedKey(measure), totalKey(measure)])
 ])
 
-const sum = (files: ReadonlyArray<DataFile>, measure: Measure): number =>
-  files.reduce((total, file) => total + measure.of(file), 0)
-
 const changeCounts = ({ added, removed }: FileChanges): Summary =>
   Object.fromEntries(
     measures
       .flatMap((measure) => [
-        [addedKey(measure), sum(added, measure)] as const,
-        [removedKey(measure), sum(removed, measure)] as const
+        [addedKey(measure), sum(added, measure.of)] as const,
+        [removedKey(measure), sum(removed, measure.of)] as const
       ])
       .flatMap(([key, count]) => (count > 0 ? [[key, String(count)]] : []))
   )

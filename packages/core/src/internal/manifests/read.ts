@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
 import type { CatalogError } from "../../CatalogError.js"
+import { sum } from "../../private/sum.js"
 import type { Table } from "../../Table.js"
 import { BindingId } from "../binding.js"
 import { schemaForSpec, specOf } from "./specs.js"
@@ -139,8 +140,7 @@ export const selectEntries = Effect.fnUntraced(function* <R>(
   const { metricsFilter, rowLimit = Infinity } = options
   const index = yield* open(table, manifest.location, rowLimit === Infinity || metricsFilter !== undefined, manifest)
   const selection = yield* index.select(wanted)
-  if (index.isWhole || selection.entries.reduce((rows, { file }) => rows + file.recordCount, 0) >= rowLimit)
-    return selection
+  if (index.isWhole || sum(selection.entries, ({ file }) => file.recordCount) >= rowLimit) return selection
   return yield* (yield* open(table, manifest.location, true, manifest)).select(wanted)
 })
 

@@ -1,5 +1,6 @@
 /** The results of repeated queries. Snapshots never change, so an entry is exact for as long as its key can be made. */
 import type { Batch, Column } from "@effect-iceberg/core/Batch"
+import { sum } from "@effect-iceberg/core/private/sum"
 import { traverse } from "@effect-iceberg/core/private/traverse"
 import * as Results from "@effect-iceberg/core/private/Results"
 import type { Result } from "@effect-iceberg/core/QueryEngine"
@@ -18,7 +19,6 @@ import type { Opened } from "../analyze/Query.js"
 import type { TableRows } from "../analyze/Relation.js"
 import * as Stubs from "../analyze/Stubs.js"
 import { constantSql } from "../driver/parameters.js"
-import { sum } from "../numbers.js"
 import * as TableScan from "../table/TableScan.js"
 
 interface Entry {

@@ -1,4 +1,5 @@
 /** The `TableCopier` service: a restricted read, written as the data files of a table that exists nowhere else. */
+import { sum } from "@effect-iceberg/core/private/sum"
 import { LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Table } from "@effect-iceberg/core/Table"
 import type * as TableCopier from "@effect-iceberg/core/TableCopier"
@@ -10,7 +11,6 @@ import type { TableSchema } from "@effect-iceberg/format/TableSchema"
 import * as Effect from "effect/Effect"
 import type { Engine } from "../Engine.js"
 import { mebibyte } from "../limits.js"
-import { sum } from "../numbers.js"
 import * as TableScan from "../table/TableScan.js"
 import { writeData } from "../write/dataFiles.js"
 import { inBatches } from "../write/Workspace.js"

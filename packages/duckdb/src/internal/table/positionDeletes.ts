@@ -1,4 +1,5 @@
 /** Loads the position deletes and deletion vectors of some tasks into a temporary table. */
+import { sum } from "@effect-iceberg/core/private/sum"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import type { Table } from "@effect-iceberg/core/Table"
@@ -10,7 +11,6 @@ import * as MetadataColumns from "@effect-iceberg/format/private/MetadataColumns
 import * as NameMapping from "@effect-iceberg/format/private/NameMapping"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import { sum } from "../numbers.js"
 import type { Range } from "../parquet/footer.js"
 import * as RowGroups from "../parquet/rowGroups.js"
 import * as Budget from "./Budget.js"

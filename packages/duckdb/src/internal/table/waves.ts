@@ -1,5 +1,6 @@
 /** Reads a table a few files at a time, so that the first rows come early and the local disk holds little. */
 import type { Batch } from "@effect-iceberg/core/Batch"
+import { sum } from "@effect-iceberg/core/private/sum"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import * as Chunk from "effect/Chunk"
@@ -10,7 +11,6 @@ import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Limits } from "../limits.js"
-import { sum } from "../numbers.js"
 
 export const fitsOneWave = (tasks: ReadonlyArray<Task>, { waveBytes, waveFiles }: Limits): boolean =>
   tasks.length <= 1 || (tasks.length <= waveFiles && sum(tasks, ({ file }) => file.sizeInBytes) <= waveBytes)

@@ -1,12 +1,12 @@
 /** Carries out a table of row changes, by copy-on-write or by merge-on-read. */
 import * as Action from "@effect-iceberg/core/Action"
 import { checked } from "@effect-iceberg/core/private/RowChanges"
+import { sum } from "@effect-iceberg/core/private/sum"
 import { ExecutionFailure, type QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import type { Counts } from "@effect-iceberg/core/TableWriter"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Effect from "effect/Effect"
-import { sum } from "../numbers.js"
 import * as TableScan from "../table/TableScan.js"
 import { admit, isWatched } from "./changedRows.js"
 import { type Clause, having, isAmong } from "./clauses.js"

@@ -1,11 +1,11 @@
 /** `DELETE`, `UPDATE` and overwrites. Each finds its rows in one query, and then has them applied. */
+import { sum } from "@effect-iceberg/core/private/sum"
 import type { QueryError } from "@effect-iceberg/core/QueryError"
 import type { Task } from "@effect-iceberg/core/Scan"
 import type { Counts } from "@effect-iceberg/core/TableWriter"
 import type { DataFile } from "@effect-iceberg/format/DataFile"
 import * as Expression from "@effect-iceberg/format/Expression"
 import * as Effect from "effect/Effect"
-import { sum } from "../numbers.js"
 import type { Outcome } from "../syntax/rowChange.js"
 import type { Fragment } from "../syntax/syntax.js"
 import * as TableScan from "../table/TableScan.js"

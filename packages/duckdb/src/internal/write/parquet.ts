@@ -1,6 +1,7 @@
 /** Has DuckDB write Parquet files, and moves each into the table's storage. */
 import type { Row } from "@effect-iceberg/core/Batch"
 import * as FileLocation from "@effect-iceberg/core/FileLocation"
+import { sum } from "@effect-iceberg/core/private/sum"
 import { traverse } from "@effect-iceberg/core/private/traverse"
 import { withSpan } from "@effect-iceberg/core/private/Spans"
 import { ExecutionFailure, LimitExceeded, type QueryError } from "@effect-iceberg/core/QueryError"
@@ -23,7 +24,6 @@ import { rewriteAsFixed } from "../parquet/fixedLength.js"
 import { type Footer, readFooter } from "../parquet/footer.js"
 import type { MetricsMode } from "@effect-iceberg/format/TableProperties"
 import { hasValues, type Statistics, statisticsOf, toMetrics } from "../parquet/statistics.js"
-import { sum } from "../numbers.js"
 import type { Sink } from "./Workspace.js"
 
 /** A file before it has a place in the table. */

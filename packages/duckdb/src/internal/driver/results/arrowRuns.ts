@@ -1,6 +1,6 @@
 /** Joins the arrays of several chunks, since each record batch has a fixed cost for its writer and for every reader. */
 import { type DuckDBType, DuckDBTypeId as Id, STRUCT } from "@duckdb/node-api"
-import { sum } from "../../numbers.js"
+import { sum } from "@effect-iceberg/core/private/sum"
 import type { ArrowArray } from "./arrow.js"
 import { isValid, type Validity } from "./Cells.js"
 
